@@ -20,7 +20,7 @@ NOW = "CURRENT_TIMESTAMP()"  # It has one value throughout a statement.
 # No clock's error, and no local time that was taken for UTC, explains a later time than this.
 TOMORROW = f"TIMESTAMP_ADD({NOW}, INTERVAL 24 HOUR)"
 _NO_EQUALITY = ("JSON", "GEOGRAPHY")
-_TIMES = ("TIMESTAMP", "DATETIME", "DATE")
+UPDATED_AT_TYPES = ("TIMESTAMP", "DATETIME", "DATE")
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def _faults(
         elif key == "uniqueKey" and not _has_equality(column):
             message = f"Rows cannot be matched on the key {name}, of type {type_sql(column)}."
             yield message, "Correct the uniqueKey."
-        elif key == "updatedAt" and (column.repeated or column.type not in _TIMES):
+        elif key == "updatedAt" and (column.repeated or column.type not in UPDATED_AT_TYPES):
             message = f"updatedAt names {name}, of type {type_sql(column)}."
             yield message, "Make it a TIMESTAMP, a DATETIME or a DATE."
 

@@ -8,12 +8,34 @@ from tests.support.commands import sqlbaton
 from tests.support.projects import sqlx
 
 
+def imported_by(*words):
+    code = (
+        "import sys; from sqlbaton.cli.main import main;"
+        " main.main(standalone_mode=False); print(*sys.modules, file=sys.stderr)"
+    )
+    command = [sys.executable, "-c", code, *words]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+
+
+def test_a_compile_imports_no_other_command_and_no_engine(project):
+    project.write(a=sqlx("table", "SELECT 1 AS n"))
+
+    imported = imported_by("compile", "--json", project.root)
+
+    commands = {name for name in imported if name.startswith("sqlbaton.cli.commands.")}
+    assert commands == {"sqlbaton.cli.commands.compile"}
+    assert "sqlbaton.engine" not in imported
+
+
+def test_a_misspelt_command_gets_a_suggestion():
+    command = [sys.executable, "-m", "sqlbaton", "compiel"]
+
+    assert "'compile'" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 def test_help_imports_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "sqlbaton", "--help"]
+    imported = imported_by("--help")
 
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     heavy = {
         "duckdb",
         "dulwich",

@@ -12,9 +12,9 @@ COMPILING = [["compile"], ["lint"], ["test"], ["run"], ["backfill", *WINDOW]]
 
 
 def flags_with_values():
-    commands = main.make_context("sqlbaton", ["run"]).command.commands
-    for name, command in commands.items():
-        for option in command.params:
+    context = click.Context(main)
+    for name in main.list_commands(context):
+        for option in main.get_command(context, name).params:
             if isinstance(option, click.Option) and not option.is_flag:
                 yield name, option.opts[0]
 

@@ -75,8 +75,6 @@ def compare(
     root: Path, options: CompileOptions, graph: Graph, selectors: Sequence[str]
 ) -> dict[str, tuple[str, ...]]:
     """Answer the selectors that name a git ref."""
-    if not comparisons_in(selectors):
-        return {}
     from sqlbaton.analysis.comparing import compared
 
     opening = partial(open_base, root, options)
@@ -91,5 +89,6 @@ def select(
     exclude: Sequence[str] = (),
 ) -> set[str]:
     """Return the names of the actions that a command's selectors match."""
-    changed = compare(root, options, graph, [*include, *exclude])
+    selectors = [*include, *exclude]
+    changed = compare(root, options, graph, selectors) if comparisons_in(selectors) else {}
     return Selector(graph.actions, changed).select(include, exclude)

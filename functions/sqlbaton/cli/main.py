@@ -1,8 +1,12 @@
-"""The entry point. Commands import what they need when they run, so that starting is quick."""
+"""The entry point. It imports only the chosen command, so that starting is quick.
+
+`--help` imports every command, so a command imports heavy modules only when it runs.
+"""
 
 import atexit
 import gc
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import click
@@ -10,87 +14,65 @@ import click
 from sqlbaton.cli.dataform import refuse_if_dataforms
 from sqlbaton.cli.interrupts import run_interruptibly
 
+# Each command's module in commands/, which defines it as `<name>_command`.
+_MODULES = {
+    "backfill": "backfill",
+    "cancel": "history",
+    "check": "check",
+    "compile": "compile",
+    "cost": "cost",
+    "diff": "diff",
+    "docs": "docs",
+    "doctor": "doctor",
+    "format": "format",
+    "freshness": "freshness",
+    "help": "help",
+    "import": "importing",
+    "init": "init",
+    "lineage": "lineage",
+    "lint": "lint",
+    "lsp": "lsp",
+    "open": "browse",
+    "prune": "prune",
+    "pull": "pull",
+    "query": "query",
+    "releases": "releases",
+    "report": "history",
+    "reservations": "cost",
+    "run": "run",
+    "runs": "history",
+    "serve": "serve",
+    "show": "history",
+    "teardown": "prune",
+    "test": "unit_tests",
+    "watch": "watch",
+}
+
 
 class _Program(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> None:
-        """Only a process of our own starts here, so its signals are ours to handle."""
+        """Run as a whole process, which may handle signals. Tests call `main` instead."""
         run_interruptibly(partial(self.main, *args, **kwargs))
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for command in _commands():
-            self.add_command(command)
-        return super().parse_args(ctx, args)
+    def invoke(self, ctx: click.Context) -> Any:
+        # Most objects live until the end, so frequent collections and one at exit are wasted.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        return super().invoke(ctx)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # An unknown name loads every command, so that Click can suggest a close one.
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:
+            module = import_module(f"sqlbaton.cli.commands.{_MODULES[name]}")
+            self.add_command(getattr(module, f"{name}_command"))
+        return super().get_command(ctx, cmd_name)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         refuse_if_dataforms(args[0], ctx)
         return super().resolve_command(ctx, args)
-
-
-def _commands() -> list[click.Command]:
-    """Import them here, where a Ctrl-C is already handled."""
-    from sqlbaton.cli.commands.backfill import backfill_command
-    from sqlbaton.cli.commands.browse import open_command
-    from sqlbaton.cli.commands.check import check_command
-    from sqlbaton.cli.commands.compile import compile_command
-    from sqlbaton.cli.commands.cost import cost_command, reservations_command
-    from sqlbaton.cli.commands.diff import diff_command
-    from sqlbaton.cli.commands.docs import docs_command
-    from sqlbaton.cli.commands.doctor import doctor_command
-    from sqlbaton.cli.commands.format import format_command
-    from sqlbaton.cli.commands.freshness import freshness_command
-    from sqlbaton.cli.commands.help import help_command
-    from sqlbaton.cli.commands.history import (
-        cancel_command,
-        report_command,
-        runs_command,
-        show_command,
-    )
-    from sqlbaton.cli.commands.importing import import_command
-    from sqlbaton.cli.commands.init import init_command
-    from sqlbaton.cli.commands.lineage import lineage_command
-    from sqlbaton.cli.commands.lint import lint_command
-    from sqlbaton.cli.commands.lsp import lsp_command
-    from sqlbaton.cli.commands.prune import prune_command, teardown_command
-    from sqlbaton.cli.commands.pull import pull_command
-    from sqlbaton.cli.commands.query import query_command
-    from sqlbaton.cli.commands.releases import releases_command
-    from sqlbaton.cli.commands.run import run_command
-    from sqlbaton.cli.commands.serve import serve_command
-    from sqlbaton.cli.commands.unit_tests import unit_tests_command
-    from sqlbaton.cli.commands.watch import watch_command
-
-    return [
-        init_command,
-        compile_command,
-        check_command,
-        lint_command,
-        watch_command,
-        lsp_command,
-        format_command,
-        help_command,
-        lineage_command,
-        diff_command,
-        run_command,
-        unit_tests_command,
-        query_command,
-        pull_command,
-        freshness_command,
-        runs_command,
-        show_command,
-        cancel_command,
-        report_command,
-        docs_command,
-        open_command,
-        backfill_command,
-        prune_command,
-        teardown_command,
-        reservations_command,
-        cost_command,
-        serve_command,
-        doctor_command,
-        import_command,
-        releases_command,
-    ]
 
 
 @click.group(
@@ -100,6 +82,3 @@ def _commands() -> list[click.Command]:
 @click.version_option(package_name="sqlbaton")
 def main() -> None:
     """Compile and run BigQuery SQL workflows, on Google Cloud or on this machine."""
-    # Most objects live to the end, so searching them often, and again on exit, is wasted.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)

@@ -10,11 +10,8 @@ from typing import Any
 import click
 
 from sqlbaton.cli.command import UNSET_ADVICE, ListOption
-from sqlbaton.engine.state.records import DEFAULT_CONCURRENCY, RunRequest
 from sqlbaton_compiler.model.durations import seconds_in
 from sqlbaton_compiler.model.options import TIME_LIMIT_SECONDS, CompileOptions
-from sqlbaton_compiler.model.run_limits import MAX_CONCURRENCY
-from sqlbaton_compiler.model.selectors import selectors_for
 from sqlbaton_compiler.settings.environment import environment_parameters
 
 Callback = Callable[..., None]
@@ -82,43 +79,6 @@ def as_seconds(_context: click.Context, _option: click.Parameter, text: str | No
     return seconds
 
 
-_RUN_OPTIONS = [
-    click.option(
-        "--actions",
-        "-t",
-        cls=ListOption,
-        metavar="SELECTOR…",
-        help="Run these: orders, shop.orders, proj.shop.*, tag:daily, path:definitions/outputs,"
-        " type:view, affected:main. A + before or after adds ancestors or descendants, and a&b"
-        " asks for both.",
-    ),
-    click.option("--tags", cls=ListOption, metavar="TAG…", help="Run the actions with these tags."),
-    click.option("--include-deps", is_flag=True, help="Also run what the selection depends on."),
-    click.option("--include-dependents", is_flag=True, help="Also run what depends on it."),
-    click.option("--exclude", "-x", cls=ListOption, metavar="SELECTOR…", help="Leave these out."),
-    click.option("--defer", metavar="PROFILE", help="Read unselected tables from that profile."),
-    click.option(
-        "--clone", is_flag=True, help="With --defer, start incremental tables as clones of its own."
-    ),
-    click.option(
-        "--skip-unchanged", is_flag=True, help="Reuse each action that could change nothing."
-    ),
-    click.option("--take-over", is_flag=True, help="Write tables that a deployment owns."),
-    click.option(
-        "--concurrency",
-        type=click.IntRange(1, MAX_CONCURRENCY),
-        default=DEFAULT_CONCURRENCY,
-        show_default=True,
-        help="How many actions may run at once.",
-    ),
-    click.option(
-        "--job-labels",
-        cls=ListOption,
-        callback=pairs,
-        metavar="KEY=VALUE,…",
-        help="Label each job.",
-    ),
-]
 _COMPILE_OPTIONS = [
     warehouse_choice,
     profile_choice,
@@ -184,31 +144,10 @@ def compile_options(command: Callback) -> Callback:
         options = CompileOptions(**fields, environment_parameters=environment_parameters())
         command(options=options, **given)
 
-    return _decorated(with_options, _COMPILE_OPTIONS)
+    return add_options(with_options, _COMPILE_OPTIONS)
 
 
-def run_options(command: Callback) -> Callback:
-    """Add the flags that say what to run and how, and hand them to the command as `request`."""
-
-    @wraps(command)
-    def with_request(**given: Any) -> None:
-        selection = map(given.pop, ("actions", "tags", "include_deps", "include_dependents"))
-        names = (
-            "exclude",
-            "defer",
-            "clone",
-            "skip_unchanged",
-            "take_over",
-            "concurrency",
-            "job_labels",
-        )
-        fields = {name: given.pop(name) for name in names}
-        command(request=RunRequest(actions=selectors_for(*selection), **fields), **given)
-
-    return _decorated(with_request, _RUN_OPTIONS)
-
-
-def _decorated(command: Callback, options: Sequence[Callable[[Callback], Callback]]) -> Callback:
+def add_options(command: Callback, options: Sequence[Callable[[Callback], Callback]]) -> Callback:
     for option in reversed(options):
         command = option(command)
     return command

@@ -16,8 +16,8 @@ from sqlbaton.cli.options import (
     json_output,
     project_folder,
     remote_address,
-    run_options,
 )
+from sqlbaton.cli.run_options import run_options
 from sqlbaton.cli.terminal.output import print_json, remark
 from sqlbaton.engine.messages import Status
 from sqlbaton.engine.state.records import RunRequest

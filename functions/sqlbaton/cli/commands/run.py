@@ -9,7 +9,6 @@ from msgspec import structs
 
 from sqlbaton.cli.backends.runs import refuse_flags, runs_at, was_given
 from sqlbaton.cli.command import FAILED, Command
-from sqlbaton.cli.commands.unit_tests import unit_tests_command
 from sqlbaton.cli.interrupts import interrupted_after
 from sqlbaton.cli.options import (
     as_seconds,
@@ -17,8 +16,8 @@ from sqlbaton.cli.options import (
     json_output,
     project_folder,
     remote_address,
-    run_options,
 )
+from sqlbaton.cli.run_options import run_options
 from sqlbaton.cli.terminal.output import print_json, remark
 from sqlbaton.engine.messages import Status
 from sqlbaton.engine.state.records import RunRequest
@@ -93,11 +92,13 @@ def _deadline(seconds: int | None) -> AbstractContextManager[None]:
 
 def _require_passing_tests(root: Path) -> None:
     """Do `sqlbaton test` with this command's settings. Its report is no part of the result."""
+    from sqlbaton.cli.commands.unit_tests import test_command
+
     context = click.get_current_context()
     names = context.params.keys() & CompileOptions.__struct_fields__
     try:
         with redirect_stdout(sys.stderr):
-            context.invoke(unit_tests_command, root=root, **{n: context.params[n] for n in names})
+            context.invoke(test_command, root=root, **{n: context.params[n] for n in names})
     except click.exceptions.Exit:
         message, fix = "A unit test failed, so nothing ran.", "Correct the test, or its table."
         raise UserError(Diagnostic(message, fix, code="tests-failed")) from None

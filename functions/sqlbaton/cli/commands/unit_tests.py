@@ -42,7 +42,7 @@ _ROWS_SHOWN = 20
 )
 @json_output
 @compile_options
-def unit_tests_command(
+def test_command(
     root: Path,
     actions: tuple[str, ...],
     tags: tuple[str, ...],

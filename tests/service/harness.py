@@ -15,7 +15,7 @@ from sqlbaton.engine.messages import Notify, Push
 from sqlbaton.engine.state.events import RunEnded
 from sqlbaton.git.repository import Repository
 from sqlbaton.local.serve.scheduler import LocalScheduler
-from sqlbaton.notifications.outbox import Outbox
+from sqlbaton.notifications.outbox import Outbox, waiting_receivers
 from sqlbaton.notifications.receivers import Receivers
 from sqlbaton.notifications.runs import RunNotices
 from sqlbaton.notifications.sender import Sender
@@ -85,7 +85,7 @@ class Service:
         self.cloud.publish([each for each in messages if not isinstance(each, Push | Notify)])
 
     def send_notices(self):
-        for receiver in {key.split("/")[1] for key in self.cloud.store.keys("outbox/")}:
+        for receiver in waiting_receivers(self.cloud.ledger):
             self.sender.handle(Notify(receiver))
 
     def release(self, files):

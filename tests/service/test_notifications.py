@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from sqlbaton.engine.requests import control
-from sqlbaton.notifications.outbox import Outbox
+from sqlbaton.notifications.outbox import Outbox, waiting_receivers
 from sqlbaton.service.api import SCHEDULE_TIME
 from tests.service.harness import SECRET, Service
 from tests.support.emulators.proxy import Reply
@@ -58,7 +58,18 @@ def test_a_schedule_recovers_only_by_its_own_next_success(service, receiver):
     assert told(service, receiver) == [("failed", failed), ("recovered", mended)]
     successes = [unrelated, by_hand, mended, ordinary]
     assert told(service, receiver, "audit") == [("succeeded", each) for each in successes]
-    assert service.cloud.store.keys("outbox/") == []
+    assert waiting_receivers(service.cloud.ledger) == []
+
+
+def test_the_outbox_remembers_a_sent_notice_for_a_week(service, receiver):
+    service.release(project("SELECT doomed"))
+    for days in (0, 7, 1):
+        service.wait(days * 24 * 3600)
+        run(service)
+        service.send_notices()
+
+    ids = [body["id"] for body in bodies(receiver, "team")]
+    assert [key.rpartition("/")[2] for key in service.cloud.store.keys("outbox/")] == ids[1:]
 
 
 @pytest.mark.parametrize("path", ["/schedules/a", "/runs"])

@@ -1,4 +1,4 @@
-"""Works through a receiver's queue. Any number of senders may, and any may die at any point."""
+"""Sends a receiver's queue. Several senders may run at once, and any may die at any point."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -9,11 +9,12 @@ from msgspec import structs
 from sqlbaton.engine.messages import Notify
 from sqlbaton.engine.ports import Clock
 from sqlbaton.engine.state.ledger import Key, Ledger
+from sqlbaton.engine.state.records import Marker
 from sqlbaton.notifications.notices import Delivery
-from sqlbaton.notifications.outbox import queue_of
+from sqlbaton.notifications.outbox import delete_old_markers, finished_marker, queue_of
 
 GIVE_UP_AFTER = timedelta(hours=24)
-SHIFT = timedelta(seconds=60)  # One message starts no try later than this. The tick goes on.
+SHIFT = timedelta(seconds=60)  # How long one message starts tries. The tick resumes the queue.
 _CLAIM = timedelta(seconds=30)  # Well over the time that a try may take.
 _LONGEST_WAIT_SECONDS = 3600
 
@@ -67,14 +68,20 @@ class Sender:
         return claimed if self._ledger.replace(key, claimed, generation) else None
 
     def _try(self, key: Key[Delivery], delivery: Delivery) -> bool:
-        """Try once, and return whether the delivery is over."""
+        """Try once, and return whether the delivery is finished."""
+        if self._was_finished(delivery):  # Two dispatchers can close one run, and each queue it.
+            self._ledger.store.delete(key.path)
+            return True
         outcome = self._send(delivery)
         now = self._clock.now()
         if outcome.kind == "retry" and now - delivery.notice.at > GIVE_UP_AFTER:
             outcome = outcome._replace(kind="failed")
         self._report(delivery, outcome)
         if outcome.kind != "retry":
+            # Marked before it is deleted, so that any copy queued afterwards finds the marker.
+            self._ledger.create(finished_marker(delivery), Marker())
             self._ledger.store.delete(key.path)
+            delete_old_markers(self._ledger, now)
             return True
         seconds = min(max(2**delivery.tries, outcome.wait_seconds), _LONGEST_WAIT_SECONDS)
         stored, generation = self._ledger.get_with_generation(key)
@@ -82,3 +89,6 @@ class Sender:
             later = structs.replace(delivery, not_before=now + timedelta(seconds=seconds))
             self._ledger.replace(key, later, generation)
         return False
+
+    def _was_finished(self, delivery: Delivery) -> bool:
+        return self._ledger.get(finished_marker(delivery)) is not None

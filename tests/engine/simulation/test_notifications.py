@@ -8,7 +8,7 @@ from sqlbaton.engine.engine import Engine
 from sqlbaton.engine.messages import Notify, Status
 from sqlbaton.engine.state.events import RunEnded
 from sqlbaton.engine.state.ledger import Ledger
-from sqlbaton.notifications.outbox import Outbox
+from sqlbaton.notifications.outbox import Outbox, waiting_receivers
 from sqlbaton.notifications.runs import RunNotices
 from sqlbaton.notifications.sender import Outcome, Sender
 from sqlbaton_compiler.model.notifications import Notification
@@ -55,9 +55,22 @@ class NotifyingCloud(SimulatedCloud):
             engine.control.tick()
             Outbox(engine.ledger, engine.bus).tick()
 
-        while self._callers or self.store.keys("active/") or self.store.keys("outbox/"):
+        while self._callers or self.store.keys("active/") or waiting_receivers(self.ledger):
             self.world.spawn(lambda: self._serve(tick))
             self.world.sleep(TICK_SECONDS)
+
+
+@pytest.fixture
+def slow_closing(monkeypatch):
+    """Pause each dispatcher before it queues a notice, so that the tick starts another."""
+    add = Outbox.add
+
+    def add_late(outbox, deliveries):
+        world = outbox._bus._world
+        world.sleep(world.rng.uniform(0, 2 * TICK_SECONDS))
+        add(outbox, deliveries)
+
+    monkeypatch.setattr(Outbox, "add", add_late)
 
 
 def simulate(seeds):
@@ -92,14 +105,32 @@ def test_every_end_is_told_under_faults(first):
     simulate(range(first, first + 50))
 
 
-def test_without_faults_a_sound_receiver_hears_of_each_run_once():
-    """Only two dispatchers that close one run at the same time can each tell of it."""
-    for seed in range(20):
+def check_heard_once(seeds):
+    """Return how many runs were closed more than once."""
+    closed_again = 0
+    for seed in seeds:
         cloud = NotifyingCloud(World(seed, Faults()))
         play(cloud)
-
+        heard = [notice.run for notice in cloud.heard["sound"]]
+        assert len(heard) == len(set(heard)), f"a notice was repeated with seed {seed}"
         closings = Counter(each.plan.run for each in cloud.events if isinstance(each, RunEnded))
-        assert Counter(notice.run for notice in cloud.heard["sound"]) <= closings
+        closed_again += sum(closings[run] > 1 for run in heard)
+    return closed_again
+
+
+def test_without_faults_a_sound_receiver_hears_of_each_run_once():
+    check_heard_once(range(20))
+
+
+def test_dispatchers_that_close_one_run_together_notify_once(slow_closing):
+    assert check_heard_once(range(10)) > 0
+
+
+def test_it_breaks_if_the_sender_forgets_what_it_has_sent(slow_closing, monkeypatch):
+    monkeypatch.setattr(Sender, "_was_finished", lambda *_: False)
+
+    with pytest.raises(AssertionError, match="a notice was repeated"):
+        check_heard_once(range(10))
 
 
 def test_it_breaks_if_the_notice_comes_after_the_runs_marker_has_gone(monkeypatch):

@@ -201,3 +201,22 @@ def test_each_profile_selection_and_name_has_its_own_progress(project):
     assert filled(project) == [1, 2, 3]
     assert filled(project, "ds.u") == [1, 1, 2, 2]
     assert filled(project, "ds_b.t") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--timeout", "5m"],
+        ["--warehouse", "duckdb"],
+        ["--disable-assertions", "--default-reservation", "none"],
+    ],
+    ids=" ".join,
+)
+def test_a_flag_that_changes_no_row_does_not_repeat_finished_days(project, flags):
+    project.write(PARAMETERS, t=EACH_DAY)
+
+    fill(project, 1, 1, "day")
+    fill(project, 1, 2, "day", *flags)
+    fill(project, 1, 2, "day")
+
+    assert filled(project) == [1, 2]

@@ -107,8 +107,9 @@ class LocalRuns:
                     _show(news, display)
             return self._history(engine.ledger).report(run)
 
-    def profile(self, options: CompileOptions) -> str | None:
-        return read_defaults(self._workspace.root, options).profile
+    def with_defaults(self, options: CompileOptions) -> CompileOptions:
+        defaults = read_defaults(self._workspace.root, options)
+        return structs.replace(options, profile=defaults.profile, warehouse=defaults.warehouse)
 
     def page(self, run: str) -> str:
         from sqlbaton.local.serve.viewer import viewpoint_of

@@ -53,8 +53,8 @@ class RemoteRuns:
                 display.say(notice(each.run, each.action, self.command))
             return self._await_end(report, display)
 
-    def profile(self, options: CompileOptions) -> str | None:
-        return None
+    def with_defaults(self, options: CompileOptions) -> CompileOptions:
+        return options
 
     def newest(self, limit: int, only: RunFilter = EVERY_RUN) -> tuple[RunHeader, ...]:
         page = Page((), next_page_token="")

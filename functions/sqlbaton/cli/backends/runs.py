@@ -29,8 +29,8 @@ class Runs(Protocol):
     ) -> "RunReport":
         """Start a run, or with a key the one run of that key, and show it until it ends."""
 
-    def profile(self, options: "CompileOptions") -> str | None:
-        """Name the profile that a run would have, unless a deployment chooses it."""
+    def with_defaults(self, options: "CompileOptions") -> "CompileOptions":
+        """Fill in the profile and the warehouse of a run, unless a deployment chooses them."""
 
     def newest(self, limit: int, only: "RunFilter" = ...) -> tuple["RunHeader", ...]: ...
 

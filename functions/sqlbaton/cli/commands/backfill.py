@@ -64,7 +64,7 @@ def backfill_command(
     if last < first:
         raise UsageError("to", f"--to {last} is before --from {first}.", code="invalid-date")
     runs = runs_at(root, remote)
-    options = structs.replace(options, profile=runs.profile(options))
+    options = runs.with_defaults(options)
     planned = _plan(runs, Backfill(again, request, options), Span(first, last), step)
     reports = []
     for number, window in enumerate(planned, 1):
@@ -97,7 +97,7 @@ def _plan(runs: Runs, backfill: "Backfill", whole: "Span", step: str) -> list["W
     """Cover the range with the windows that have begun, and new ones for the days between."""
     from sqlbaton.cli.commands.windows import sort_out, uncovered, windows
 
-    kept, awkward = sort_out(whole, backfill.begun(reversed(runs.newest(_EVERY_RUN))))
+    kept, awkward = sort_out(whole, backfill.started_windows(reversed(runs.newest(_EVERY_RUN))))
     for window in awkward:
         if any(_has_written(runs.report(run.id)) for run in window.runs):
             (start, end), run = window.span, window.runs[-1].id

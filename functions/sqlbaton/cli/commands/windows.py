@@ -4,8 +4,10 @@ from calendar import monthrange
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from hashlib import sha256
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 from msgspec import json, structs
 
@@ -13,9 +15,16 @@ from sqlbaton.engine.messages import Status
 from sqlbaton.engine.requests.control import run_id_for
 from sqlbaton.engine.state.history import RunHeader
 from sqlbaton.engine.state.records import RunRequest
-from sqlbaton_compiler.model.options import CompileOptions
+from sqlbaton_compiler.model.options import TIME_LIMIT_SECONDS, CompileOptions
+from sqlbaton_compiler.settings.parameters import DATES
 
 _DAY = timedelta(days=1)
+# A window's name has these defaults, so that adding such a flag does not repeat finished days.
+_CHANGES_NO_ROW: dict[str, Any] = {
+    "time_limit_seconds": TIME_LIMIT_SECONDS,
+    "default_reservation": None,
+    "disable_assertions": False,
+}
 
 
 class Span(NamedTuple):
@@ -49,54 +58,50 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Backfill:
-    """What makes two commands one backfill, whatever their ranges and steps."""
+    """The settings that identify a backfill. Its range and its step may differ between commands."""
 
     again: str
     request: RunRequest
-    options: CompileOptions  # With the profile in effect, if it is known here.
+    options: CompileOptions  # With the profile and the warehouse in effect, if they are known here.
 
     def window(self, span: Span) -> Window:
-        return self._window(span, self.options.profile)
+        return self._window(span, structs.replace(self.options, **_CHANGES_NO_ROW))
 
-    def begun(self, history: Iterable[RunHeader]) -> list[Window]:
-        """Find the windows that have a run, in a history that comes oldest first."""
+    def started_windows(self, history: Iterable[RunHeader]) -> list[Window]:
+        """Find the windows that have a run. The history is oldest first."""
         found: dict[str, Window] = {}
         first_runs: dict[str, str] = {}
         for run in history:
             if run.resumes in first_runs and not run.dry_run:
                 first = first_runs[run.id] = first_runs[run.resumes]
                 found[first] = found[first]._replace(runs=(*found[first].runs, run))
-            elif window := self._opened_by(run):
+            elif window := self._started_by(run):
                 first_runs[run.id], found[run.id] = run.id, window._replace(runs=(run,))
         return list(found.values())
 
-    def _opened_by(self, run: RunHeader) -> Window | None:
-        profile = self.options.profile
-        if profile not in (None, run.profile):
+    def _started_by(self, run: RunHeader) -> Window | None:
+        profile, warehouse = self.options.profile, self.options.warehouse
+        if profile not in (None, run.profile) or warehouse not in (None, run.warehouse):
             return None
         try:
-            days = [
-                date.fromisoformat(str(run.parameters[name])) for name in ("start_dt", "end_dt")
-            ]
+            span = Span(*(date.fromisoformat(str(run.parameters[name])) for name in DATES))
         except (KeyError, ValueError):
             return None
-        # Early versions left the default profile out of a window's name.
-        candidates = (self._window(Span(*days), each) for each in (profile, None))
+        # In older histories a window's name has every flag, and no default profile or warehouse.
+        namings = (
+            structs.replace(self.options, profile=p, warehouse=w, **flags)
+            for p, w, flags in product((profile, None), (warehouse, None), (_CHANGES_NO_ROW, {}))
+        )
+        candidates = (self._window(span, each) for each in namings)
         return next((each for each in candidates if run_id_for(each.key(0)) == run.id), None)
 
-    def _window(self, span: Span, profile: str | None) -> Window:
+    def _window(self, span: Span, naming: CompileOptions) -> Window:
+        """`naming` holds the options that go into the window's name."""
         now, request = datetime.combine(span.start, time(), UTC), self.request
-        dated = structs.replace(
-            self.options, now=now, start_dt=span.start, end_dt=span.end, profile=profile
-        )
-        identity = [
-            self.again,
-            sorted(request.actions),
-            sorted(request.exclude),
-            request.defer,
-            dated,
-        ]
-        return Window(span, dated, sha256(json.encode(identity, order="sorted")).hexdigest())
+        dated = partial(structs.replace, now=now, start_dt=span.start, end_dt=span.end)
+        selection = sorted(request.actions), sorted(request.exclude), request.defer
+        identity = json.encode([self.again, *selection, dated(naming)], order="sorted")
+        return Window(span, dated(self.options), sha256(identity).hexdigest())
 
 
 def windows(first: date, last: date, step: str) -> Iterator[Span]:

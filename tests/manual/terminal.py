@@ -82,8 +82,9 @@ class Terminal(ExitStack):
         assert "--remote" not in words, _UNMARKED
         log = self.home / f"{words[0]}.log"
         port = ["--port", "0"] if words[0] == "serve" else []
+        program = ["-P", Path(__file__).with_name("hurried.py")] if port else ["-m", "sqlbaton"]
         process = subprocess.Popen(
-            [sys.executable, "-m", "sqlbaton", *words, *port],
+            [sys.executable, *program, *words, *port],
             stdout=self.enter_context(log.open("w")),
             stderr=subprocess.STDOUT,
         )
@@ -99,7 +100,7 @@ class Terminal(ExitStack):
             return not missing(shown, printed)
 
         try:
-            wait_until(is_ready, seconds=120)  # The tutorial waits for the clock's next minute.
+            wait_until(is_ready)
         except TimeoutError:
             raise AssertionError(f"Expected:\n{shown}\nGot:\n{log.read_text('utf-8')}") from None
 

@@ -3,6 +3,7 @@
 import pytest
 from dulwich import porcelain
 
+from sqlbaton_compiler.project import compile_project
 from tests.support.projects import sqlx
 
 AUTHOR = b"Tests <tests@example.com>"
@@ -52,6 +53,19 @@ def test_each_changed_table_is_compared_by_its_own_key_in_every_format(branch):
         assert "keys (id): 2 added, 1 removed, 1 changed" in printed
         assert "no key: 3 rows added, 2 removed" in printed
         assert "Data: 3 different." in printed
+
+
+def test_the_other_profile_is_compiled_with_the_same_time_limit(branch, monkeypatch):
+    limits = []
+
+    def compile_noting_limit(root, options, **others):
+        limits.append(options.time_limit_seconds)
+        return compile_project(root, options, **others)
+
+    monkeypatch.setattr("sqlbaton.cli.commands.data_diff.compile_project", compile_noting_limit)
+    branch(*DATA, "--timeout", "5m")
+
+    assert limits == [300]
 
 
 def test_a_table_that_is_not_built_is_skipped_and_one_that_cannot_be_read_fails(branch):

@@ -26,7 +26,12 @@ def compare_data(
     known = Configuration(Folder(root), options, []).profiles.names
     profile = against or next((name for name in _PRODUCTION if name in known), None)
     # Flags and parameters place this branch's tables, so they must not move the other profile's.
-    theirs = CompileOptions(now=options.now, profile=profile, warehouse=graph.warehouse)
+    theirs = CompileOptions(
+        now=options.now,
+        profile=profile,
+        warehouse=graph.warehouse,
+        time_limit_seconds=options.time_limit_seconds,
+    )
     other = compile_project(root, theirs, with_map=False)
     if other.errors:
         raise UserError(*other.errors)

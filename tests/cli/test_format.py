@@ -1,3 +1,4 @@
+import json
 import shlex
 from pathlib import Path
 
@@ -108,6 +109,42 @@ def test_a_file_that_would_compile_to_other_sql_is_named_and_left_alone(project,
     assert [Path(file).stem for file in report["changed"]] == ["a", "test"]
     for name, text in harmed.items():
         assert (project.root / f"definitions/{name}.sqlx").read_text() == text
+
+
+QUOTE = """select ${"'"}hello,world${"'"} as s"""
+
+
+@pytest.mark.parametrize(
+    ("path", "files"),
+    [
+        ("definitions/q.sqlx", {"workflow_settings.yaml": "nonsense: ["}),
+        ("definitions/q.sqlx", {"definitions/q.sqlx": f"js {{ nope(); }}\n{QUOTE}"}),
+        (
+            "definitions/q.sqlx",
+            {
+                "definitions/q.sqlx": QUOTE.replace("${", "${f.quote() + "),
+                "includes/f.js": "exports.quote = () => nope;",
+            },
+        ),
+        ("drafts/q.sqlx", {}),
+        ("../q.sqlx", {}),
+    ],
+    ids=["broken project", "broken file", "broken include", "never compiled", "no project"],
+)
+def test_placeholders_whose_sql_is_unknown_keep_their_file_from_being_formatted(
+    project, path, files
+):
+    risky = (project.root / path).resolve()
+    safe = risky.with_name("safe.sqlx")
+    project.write({path: QUOTE, **files})
+    safe.write_text("select a from ${self()}")
+    before = risky.read_text()
+
+    report = json.loads(sqlbaton("format", "--json", risky, safe, exits=1).stdout)
+
+    assert [error["code"] for error in report["errors"]] == ["format-unchecked"]
+    assert report["changed"] == [str(safe)]
+    assert risky.read_text() == before
 
 
 def test_the_pre_commit_hooks_take_files(folder):

@@ -144,6 +144,13 @@ def test_formatting_that_would_change_the_compiled_sql_is_refused(editor, shop):
     assert "would change the SQL" in editor.client.messages[-1].message
 
 
+def test_placeholders_that_do_not_compile_keep_their_file_from_being_formatted(editor, shop):
+    editor.write(file := shop / "a.sqlx", view("""select ${"'"}a,b${"'"} as s, ${nope}"""))
+
+    assert editor.formatting(file) is None
+    assert "does not compile" in editor.client.messages[-1].message
+
+
 def test_the_compiled_sql_is_of_the_unsaved_text(editor, shop):
     editor.write(file := shop / "a.sqlx", view(f"SELECT ${{helpers.twice('nope')}} AS a {FROM}"))
 

@@ -54,7 +54,6 @@ def format_command(
 def _safe_texts(files: Sequence[Path], errors: list[Diagnostic]) -> dict[Path, str]:
     """Return the new text of each file that is to change."""
     from sqlbaton.editor.formatting.files import compared, new_text
-    from sqlbaton.editor.formatting.sqlx import would_change_sql
 
     texts = {}
     for file in files:
@@ -64,12 +63,10 @@ def _safe_texts(files: Sequence[Path], errors: list[Diagnostic]) -> dict[Path, s
         except UserError as error:
             errors += error.diagnostics
     harmed, broken_projects = compared(texts, CompileOptions(now=datetime.now(UTC)))
-    for file in harmed:
-        errors.append(would_change_sql(file.as_posix()))
-        del texts[file]
+    errors += harmed.values()
     for root in broken_projects:
-        remark(f"The project in {root} has errors, so only the SQL that compiles was compared.")
-    return texts
+        remark(f"The project in {root} has errors. `sqlbaton compile` lists them.")
+    return {file: text for file, text in texts.items() if file not in harmed}
 
 
 def _written(file: Path, text: str, errors: list[Diagnostic]) -> bool:

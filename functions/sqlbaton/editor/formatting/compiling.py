@@ -5,7 +5,9 @@ from functools import cache
 from pathlib import Path
 
 from sqlbaton.editor.formatting.keywords import KEYWORDS
+from sqlbaton.editor.formatting.refusals import refusal_if_uncompiled, would_change_sql
 from sqlbaton_compiler.model.action_sql import scripts_of
+from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.graph import Foreign, Graph, UnitTest
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.sql.tokens import tokens_and_comments
@@ -21,17 +23,32 @@ class Comparison:
         self._options = options
         self._unsaved = dict(unsaved)
         self._tokens = cache(_tokens)
-        self._before = self._compiler.compile(options, unsaved).graph
+        compiled = self._compiler.compile(options, unsaved)
+        self._before, self._incomplete = compiled.graph, compiled.incomplete
 
     @property
     def compiles(self) -> bool:
         return not self._before.errors
 
-    def harmed(self, formatted: _Texts) -> set[str]:
-        """Return the files to leave alone. With all the others, the project gives the same SQL."""
-        if not (self._before.actions or self._before.tests):
-            return set()
-        return formatted.keys() - self._harmless({}, formatted).keys()
+    def refusals(self, formatted: _Texts) -> dict[str, Diagnostic]:
+        """Return the files to leave alone, each with the reason."""
+        compiled, refused = self._compiled_files(), {}
+        for path in formatted.keys() - compiled:
+            if refusal := refusal_if_uncompiled(path, formatted[path]):
+                refused[path] = refusal
+        texts = {path: text for path, text in formatted.items() if path not in refused}
+        if compiled:
+            harmed = texts.keys() - self._harmless({}, texts).keys()
+            refused |= {path: would_change_sql(path) for path in harmed}
+        return refused
+
+    def _compiled_files(self) -> set[str]:
+        """Return the files whose SQL is all in the graph."""
+        graph = self._before
+        if self.compiles:
+            return set(graph.source_map.files)
+        files = {action.file for action in graph.actions} | {test.file for test in graph.tests}
+        return files - self._incomplete
 
     def _harmless(self, accepted: _Texts, texts: _Texts) -> _Texts:
         """Return `accepted` with those of the texts that change nothing."""

@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from sqlbaton.editor.formatting.refusals import refusal_if_uncompiled
 from sqlbaton.editor.formatting.sqlx import format_sqlx
 from sqlbaton_compiler.files.folder import Folder
-from sqlbaton_compiler.model.errors import Location, UsageError, UserError
+from sqlbaton_compiler.model.errors import Diagnostic, Location, UsageError, UserError
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.settings.file_names import holds_project
 
 
 class Compared(NamedTuple):
-    harmed: list[Path]  # Their new texts would compile to other SQL.
-    broken_projects: list[Path]  # In these, only the actions that compile were compared.
+    harmed: dict[Path, Diagnostic]  # Files whose new text may give other SQL, with the reason.
+    broken_projects: list[Path]  # The folders of the projects that have errors.
 
 
 def sqlx_files(paths: Iterable[Path]) -> list[Path]:
@@ -57,19 +58,28 @@ def new_text(path: Path) -> str | None:
 def compared(texts: Mapping[Path, str], options: CompileOptions) -> Compared:
     """Compile each project that these files belong to, as it is and with their new texts."""
     projects: defaultdict[Path, dict[str, Path]] = defaultdict(dict)
+    refusals: dict[Path, Diagnostic | None] = {}
     for file in texts:
         whole = Path(abspath(file))  # noqa: PTH100 A link is compiled under its own name.
         if root := next(filter(holds_project, whole.parents), None):
             projects[root][whole.relative_to(root).as_posix()] = file
-    found = Compared([], [])
+        else:
+            refusals[file] = refusal_if_uncompiled(file.name, texts[file])
+    broken_projects = []
     for root, files in projects.items():
         from sqlbaton.editor.formatting.compiling import Comparison
 
         comparison = Comparison(root, options, {})
-        harmed = comparison.harmed({path: texts[file] for path, file in files.items()})
-        found.harmed.extend(file for path, file in files.items() if path in harmed)
-        found.broken_projects.extend([] if comparison.compiles else [root])
-    return found
+        refused = comparison.refusals({path: texts[file] for path, file in files.items()})
+        refusals |= {file: refused.get(path) for path, file in files.items()}
+        if not comparison.compiles:
+            broken_projects.append(root)
+    harmed = {
+        file: structs.replace(refusal, at=Location(file.as_posix()))
+        for file, refusal in refusals.items()
+        if refusal
+    }
+    return Compared(harmed, broken_projects)
 
 
 def rewrite(path: Path, text: str) -> None:

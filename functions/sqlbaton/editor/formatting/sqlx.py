@@ -6,7 +6,7 @@ from sqlbaton.editor.formatting.atoms import Atom, read_atoms
 from sqlbaton.editor.formatting.config import pieces_of, tidied
 from sqlbaton.editor.formatting.keywords import mark_keywords
 from sqlbaton.editor.formatting.layout import Layout
-from sqlbaton.editor.formatting.masking import Kind
+from sqlbaton.editor.formatting.masking import Kind, masked
 from sqlbaton.editor.formatting.nesting import first_atom, nested
 from sqlbaton.editor.formatting.page import Page
 from sqlbaton.editor.formatting.spacing import set_spacing
@@ -37,13 +37,11 @@ def format_sqlx(text: str, path: str = "<text>") -> str:
     return _BOM * text.startswith(_BOM) + formatted.replace("\n", line_end)
 
 
-def would_change_sql(path: str) -> Diagnostic:
-    message = "Formatting this file would change the SQL that it compiles to."
-    fix = (
-        "Look for a placeholder or a Jinja tag that writes a comment, a quote or part of a name. "
-        "End such a comment with a line break, and write a quote together with its partner."
-    )
-    return Diagnostic(message, fix, Location(path), code="format-changes-sql")
+def may_write_anything(text: str) -> bool:
+    """Whether a file has a Jinja tag, or a placeholder other than a table's name."""
+    plain = _LINE_END.sub("\n", text.removeprefix(_BOM))
+    _, masks = masked(plain, _has_jinja(plain))
+    return any(mask.kind in (Kind.PLACEHOLDER, Kind.TAG) for mask in masks)
 
 
 def _has_jinja(text: str) -> bool:

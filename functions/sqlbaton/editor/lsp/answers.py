@@ -12,11 +12,11 @@ from sqlbaton.editor.assist.completion import suggestions_at
 from sqlbaton.editor.assist.fixes import quick_fix
 from sqlbaton.editor.assist.hover import explanation_at
 from sqlbaton.editor.assist.ranges import range_of, span_of
-from sqlbaton.editor.formatting.sqlx import format_sqlx, would_change_sql
+from sqlbaton.editor.formatting.sqlx import format_sqlx
 from sqlbaton.editor.lsp.projects import Question
 from sqlbaton.editor.lsp.publishing import as_published
 from sqlbaton.editor.lsp.text import Text
-from sqlbaton_compiler.model.errors import Location, UserError
+from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 
 COMPILED_SQL = "sqlbaton.compiledSql"
 
@@ -105,13 +105,13 @@ def compiled(question: Question) -> str:
 
 
 def formatting(
-    name: str, written: str, codec: PositionCodec, is_harmful: Callable[[str], bool]
+    name: str, written: str, codec: PositionCodec, refusal_of: Callable[[str], Diagnostic | None]
 ) -> list[types.TextEdit] | None:
     if not name.endswith(".sqlx"):
         return None
     text, formatted = Text(written, codec), format_sqlx(written, name)
-    if formatted != written and is_harmful(formatted):
-        raise UserError(would_change_sql(name))
+    if formatted != written and (refusal := refusal_of(formatted)):
+        raise UserError(refusal)
     whole = text.range(0, len(text.plain))  # It starts after any byte order mark.
     return [] if formatted == written else [types.TextEdit(whole, formatted.removeprefix("\ufeff"))]
 

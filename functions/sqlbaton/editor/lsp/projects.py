@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +14,13 @@ from pygls.uris import to_fs_path
 
 from sqlbaton.editor.assist.cursor import Cursor
 from sqlbaton.editor.formatting.compiling import Comparison
+from sqlbaton.editor.formatting.refusals import refusal_if_uncompiled
 from sqlbaton.editor.lsp.publishing import Document, Publisher
 from sqlbaton.editor.lsp.text import Text
 from sqlbaton.editor.lsp.worker import Worker
 from sqlbaton.editor.snapshot import Snapshot
 from sqlbaton.editor.watching import matters
+from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.settings.file_names import holds_project
 
@@ -100,15 +103,15 @@ class Projects:
 
         return wait
 
-    def test_of_harm(self, uri: str) -> Callable[[str], bool]:
-        """Note the texts as they are now. The function says if a file's new one gives other SQL."""
+    def formatting_check(self, uri: str, name: str) -> Callable[[str], Diagnostic | None]:
+        """Capture the open texts. Return a function that says why a formatted text is unsafe."""
         if not (found := self._find(uri)):
-            return lambda _: False
+            return partial(refusal_if_uncompiled, name)
         worker, path = found
         root = next(root for root, each in self._workers.items() if each is worker)
         unsaved = {name: document.text for name, document in worker.documents.items()}
         options = structs.replace(self._options(), time_limit_seconds=_FORMATTING_SECONDS)
-        return lambda text: bool(Comparison(root, options, unsaved).harmed({path: text}))
+        return lambda text: Comparison(root, options, unsaved).refusals({path: text}).get(path)
 
     def close(self) -> None:
         for worker in self._workers.values():

@@ -125,11 +125,10 @@ def _answer_questions(server: LanguageServer, projects: Projects) -> None:
     @server.feature(types.TEXT_DOCUMENT_FORMATTING)
     async def format_file(params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
         document = server.workspace.get_text_document(params.text_document.uri)
-        arguments = document.filename or "", document.source, server.workspace.position_codec
+        name, codec = document.filename or "", server.workspace.position_codec
+        check = projects.formatting_check(document.uri, name)
         try:
-            return await asyncio.to_thread(
-                answers.formatting, *arguments, projects.test_of_harm(document.uri)
-            )
+            return await asyncio.to_thread(answers.formatting, name, document.source, codec, check)
         except UserError as error:
             [problem, *_] = error.diagnostics
             message = f"{problem.at} is left as it is. {error.as_prose()}"

@@ -19,7 +19,7 @@ class Age(NamedTuple):
     loaded_at: datetime | None = None
     remark: str = ""
     problem: str = ""
-    is_missing: bool = False  # Unlike other problems, waiting may cure this one.
+    is_missing: bool = False  # Unlike the other problems, this one may end if the run waits.
 
 
 def age_of(
@@ -71,7 +71,7 @@ def _by_column(source: Target, column: str, warehouse: Warehouse, ask: Ask, now:
 
 
 def _by_metadata(source: Target, reading: Reading) -> Age:
-    """A view is as old as its oldest table, or one busy table would hide a stale one."""
+    """Take a view's age from its oldest table, so that a busy table cannot hide a stale one."""
     if reading.hidden:
         return Age(problem=reading.why_hidden)
     if reading.missing:

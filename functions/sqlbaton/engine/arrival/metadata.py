@@ -1,4 +1,4 @@
-"""What the warehouse's metadata says of a table's rows, through views and wildcards. It is free."""
+"""Reads when a table's rows last changed from free metadata, through views and wildcards."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from sqlbaton_compiler.model.graph import Target
 from sqlbaton_compiler.sql.quoting import quote_text
 from sqlbaton_compiler.sql.tokens import tokens
 
-# Runs a query that changes nothing, and gives its rows. It raises `UserError` if the query fails.
+# Runs a read-only query and returns its rows. It raises `UserError` if the query fails.
 Ask = Callable[[str], Sequence[Row]]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -22,31 +22,30 @@ GIVE_A_COLUMN = "Give the source a loaded_at column under sources in sqlbaton.ya
 _MILLISECOND = timedelta(milliseconds=1)
 _STORED = ("table", "snapshot")
 _VIEWS = ("view", "materialized view")
-# A shard that changes becomes the latest to have changed, so the others need no mark.
+# Only the most recently changed shards need marks, because any shard that changes joins them.
 _MARKED_SHARDS = 50
-_DESCRIBED_SHARDS = 2  # Only a description shows a streaming buffer, which the last shards have.
+_DESCRIBED_SHARDS = 2  # Only `describe` shows a streaming buffer, so the last shards get one.
 _SHARD_NUMBER = re.compile(r"(?<![0-9_])_*([0-9][0-9_]*)$")
 
 
 @dataclass
 class Reading:
-    """All that one table or view stands on."""
+    """The metadata of a table or a view, and of everything that it reads."""
 
-    # By each table and view, text that differs whenever its rows may.
+    # For each table and view, its mark: text that changes whenever its rows may have changed.
     marks: dict[str, str] = field(default_factory=dict)
-    # By each table and wildcard, a time that its newest data is no older than.
+    # For each table and wildcard, the earliest time at which its newest data can have arrived.
     loaded_at: dict[str, datetime] = field(default_factory=dict)
-    changed_at: dict[str, datetime] = field(default_factory=dict)  # By each table and shard.
-    defined_at: dict[str, datetime] = field(default_factory=dict)  # By each view.
-    streaming: list[str] = field(default_factory=list)  # Their data may be newer than that.
+    changed_at: dict[str, datetime] = field(default_factory=dict)  # For each table and shard.
+    defined_at: dict[str, datetime] = field(default_factory=dict)  # For each view.
+    streaming: list[str] = field(default_factory=list)  # Their data may be newer than `loaded_at`.
     missing: list[str] = field(default_factory=list)
-    hidden: list[str] = field(default_factory=list)  # Why some rows can change unseen, in words.
-    is_refused: bool = False  # The source itself may not be read, which no column would cure.
+    hidden: list[str] = field(default_factory=list)  # Messages on how rows can change unseen.
+    is_refused: bool = False  # The source itself is forbidden, so a column would not help.
 
     @property
     def why_hidden(self) -> str:
-        advice = f" {GIVE_A_COLUMN}"
-        return self.hidden[0] + advice * (not self.is_refused)
+        return self.hidden[0] if self.is_refused else f"{self.hidden[0]} {GIVE_A_COLUMN}"
 
 
 def read_metadata(target: Target, project: str, warehouse: Warehouse, ask: Ask) -> Reading:
@@ -71,7 +70,7 @@ def read_metadata(target: Target, project: str, warehouse: Warehouse, ask: Ask) 
 
 
 def mark_of(info: TableInfo) -> str:
-    """A view that is made again from the same SQL keeps its mark."""
+    """Return a relation's mark. A view that is rebuilt from the same SQL keeps its mark."""
     if info.type in _VIEWS:
         return sha256(info.query.encode()).hexdigest()[:16]
     mark = _mark(info.modified_at or info.created_at, info.row_count)
@@ -110,7 +109,7 @@ def _loaded_at(info: TableInfo) -> datetime:
 
 
 class _Catalog:
-    """Notes each refusal and goes on, so that what can be seen of a view is still seen."""
+    """Describes tables. It records a refusal and goes on, so that the rest are still read."""
 
     def __init__(self, warehouse: Warehouse, reading: Reading) -> None:
         self._warehouse = warehouse
@@ -149,9 +148,9 @@ class _Shard(NamedTuple):
 
 
 def _add_wildcard(reading: Reading, wildcard: Target, catalog: _Catalog, ask: Ask) -> None:
-    """The last shard with rows gives the age, so that reloading an old day freshens nothing."""
+    """Take the age from the last shard with rows, so that reloading an old day does not count."""
     try:
-        shards = sorted(map(_listed, ask(_listing_query(wildcard))), reverse=True)
+        shards = sorted(map(_shard_of_row, ask(_listing_query(wildcard))), reverse=True)
     except UserError as error:
         catalog.refuse(wildcard, error)
         return
@@ -159,10 +158,10 @@ def _add_wildcard(reading: Reading, wildcard: Target, catalog: _Catalog, ask: As
         reading.missing.append(str(wildcard))
         return
     dataset = wildcard.database, wildcard.schema
-    reading.marks[str(wildcard)] = "wildcard"  # So that a run knows a new shard to be watched.
+    reading.marks[str(wildcard)] = "wildcard"  # Shows that new shards are watched too.
     for position, shard in enumerate(shards[:_DESCRIBED_SHARDS]):
         if info := catalog.table(Target(*dataset, shard.name)):
-            shards[position] = _described(shard, info)
+            shards[position] = _with_description(shard, info)
     latest = sorted(shards, key=lambda shard: shard.loaded_at)[-_MARKED_SHARDS:]
     for shard in (*latest, *shards[:_DESCRIBED_SHARDS]):
         name = str(Target(*dataset, shard.name))
@@ -173,7 +172,7 @@ def _add_wildcard(reading: Reading, wildcard: Target, catalog: _Catalog, ask: As
 
 
 def _listing_query(wildcard: Target) -> str:
-    """tables.list gives no times, and INFORMATION_SCHEMA is billed and lags."""
+    """Query __TABLES__: tables.list has no times, and INFORMATION_SCHEMA is billed and lags."""
     summary = Target(wildcard.database, wildcard.schema, "__TABLES__")
     return (
         f"SELECT table_id, last_modified_time, row_count FROM {summary.sql}\n"
@@ -181,7 +180,7 @@ def _listing_query(wildcard: Target) -> str:
     )
 
 
-def _listed(row: Row) -> _Shard:
+def _shard_of_row(row: Row) -> _Shard:
     name, rows = str(row["table_id"]), int(str(row["row_count"] or 0))
     modified_at = EPOCH + int(str(row["last_modified_time"])) * _MILLISECOND
     ending = _SHARD_NUMBER.search(name)
@@ -189,7 +188,7 @@ def _listed(row: Row) -> _Shard:
     return _Shard(number, modified_at, name, _mark(modified_at, rows), has_rows=rows > 0)
 
 
-def _described(shard: _Shard, info: TableInfo) -> _Shard:
+def _with_description(shard: _Shard, info: TableInfo) -> _Shard:
     return shard._replace(
         loaded_at=_loaded_at(info),
         mark=mark_of(info),

@@ -1,4 +1,4 @@
-"""What a source's `loaded_at` column says of its rows. BigQuery bills the query for that column."""
+"""Queries a source's `loaded_at` column for its newest row. BigQuery bills that column."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -21,8 +21,8 @@ class NewestRow(NamedTuple):
 def newest_row(
     source: Target, info: TableInfo | None, column: str, now: datetime, ask: Ask
 ) -> NewestRow:
-    """Pass over rows from the future, as one of them would keep a source fresh for ever."""
-    # On the hour, so that a repeat is the same query, which BigQuery may answer from its cache.
+    """Find the newest row. Ignore future rows, which would keep a source fresh for ever."""
+    # Rounded up to the hour, so that BigQuery can answer a repeat from its cache.
     horizon = (now + _CLOCK_SKEW).replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
     is_pseudo = column.lower() in PSEUDO_COLUMNS
     path = column if is_pseudo else ".".join(map(quote_name, column.split(".")))

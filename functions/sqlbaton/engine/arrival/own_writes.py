@@ -1,7 +1,7 @@
-"""Tells a triggered schedule's own writes from other people's.
+"""Distinguishes a triggered schedule's own writes from other people's.
 
-An action that writes a watched table notes the table's mark before and after, under its lock. If
-such steps lead from the mark that was last seen to the present one, nobody else has written.
+An action that writes a watched table records the table's mark before and after, under its lock. If
+such pairs lead from the last seen mark to the present one, the schedule made the change.
 """
 
 from collections.abc import Iterable, Iterator
@@ -28,7 +28,7 @@ _ABSENT = ""
 def marks_before(
     ledger: Ledger, warehouse: Warehouse, plan: Plan, action: Action, now: datetime
 ) -> dict[str, str]:
-    """Give the marks of the watched tables that an action is about to write."""
+    """Return the marks of the watched tables that an action is about to write."""
     request = plan.request
     if not (request.schedule and request.watches):
         return {}
@@ -50,7 +50,7 @@ def with_own_writes(warehouse: Warehouse, intent: Intent, result: Result) -> Res
 
 
 def record_own_writes(ledger: Ledger, plan: Plan, result: Result) -> None:
-    """Only from the stored result, as a stalled twin may have seen a later write."""
+    """Record the writes. Pass only the stored result: a stalled delivery may see a later write."""
     for write in result.own_writes:
         ledger.create(
             _write_that_left(plan.request.schedule or "", write.table, write.after), write
@@ -58,6 +58,7 @@ def record_own_writes(ledger: Ledger, plan: Plan, result: Result) -> None:
 
 
 def is_own(ledger: Ledger, schedule: str, table: str, seen: str | None, mark: str) -> bool:
+    """Whether the schedule's own writes alone took the table from the mark `seen` to `mark`."""
     passed = set()  # A view can go back to an earlier definition.
     while mark not in (seen, _ABSENT):
         if mark in passed or not (write := ledger.get(_write_that_left(schedule, table, mark))):
@@ -74,7 +75,7 @@ def _write_that_left(schedule: str, table: str, mark: str) -> Key[OwnWrite]:
 
 
 def _spoil_looks(ledger: Ledger, schedule: str, run: str, now: datetime) -> None:
-    """Change the watch, so that a look which began before this run cannot store what it sees."""
+    """Change the watch, so that a check that began before this write cannot store its marks."""
     while True:
         watch, generation = ledger.get_with_generation(watch_of(schedule))
         ours = structs.replace(watch or Watch(since=now), writer=run)
@@ -84,13 +85,13 @@ def _spoil_looks(ledger: Ledger, schedule: str, run: str, now: datetime) -> None
 
 def _marks(warehouse: Warehouse, tables: Iterable[str]) -> Iterator[tuple[str, str]]:
     for table in tables:
-        with suppress(Rejected):  # The watch cannot see it either, and says so.
+        with suppress(Rejected):  # The trigger's own check reports this.
             info = warehouse.describe_input(Target.named(table))
             yield table, mark_of(info) if info else _ABSENT
 
 
 def _written_by(action: Action, project: str, warehouse: Warehouse) -> Iterator[Name]:
-    """Follow its calls into procedures. A name that is put together from data is missed."""
+    """List the tables that an action or its procedures write. Names built from data are missed."""
     names = [action.target.path]
     if isinstance(action, PythonTask):
         names += map(Name.parse, action.tables.get("out", {}).values())

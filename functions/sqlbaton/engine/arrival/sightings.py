@@ -1,4 +1,4 @@
-"""One look at a watched table."""
+"""One check of a watched table."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -12,13 +12,13 @@ from sqlbaton_compiler.model.graph import Target
 
 
 class Sighting(NamedTuple):
-    """By each table and view that it stands on, text that differs whenever the rows may."""
+    """The marks of a watched table, and of each table and view that it reads."""
 
     marks: dict[str, str]
-    problem: str | None = ""  # Why a change could go unseen. None leaves the last one standing.
+    problem: str | None = ""  # Why a change could be missed. None keeps the earlier problem.
     was_billed: bool = False
-    changed_at: Mapping[str, datetime] = {}  # By each table.
-    defined_at: Mapping[str, datetime] = {}  # By each view.
+    changed_at: Mapping[str, datetime] = {}  # For each table.
+    defined_at: Mapping[str, datetime] = {}  # For each view.
 
 
 def sight(
@@ -30,7 +30,7 @@ def sight(
     ask: Ask,
     now: datetime,
 ) -> Sighting:
-    """Go by metadata, and query the `loaded_at` column only where that can miss a change."""
+    """Check a table by its metadata. Query `loaded_at` only if metadata could miss a change."""
     reading = read_metadata(table, project, warehouse, ask)
     seen = Sighting(reading.marks, changed_at=reading.changed_at, defined_at=reading.defined_at)
     if reading.missing:

@@ -12,7 +12,7 @@ from sqlbaton.engine.state.ledger import Key
 from sqlbaton.engine.state.records import Record
 from sqlbaton_compiler.model.schedules import Schedule
 
-# A load may drop a table and make it again. Trouble that outlasts this fails a run, once a day.
+# A load may drop a table and create it again. A problem that lasts longer fails a run, once a day.
 PATIENCE = timedelta(minutes=10)
 _REMINDER = timedelta(days=1)
 _BILLED_EVERY = timedelta(minutes=5)
@@ -22,19 +22,19 @@ IsOwn = Callable[[str, str | None, str], bool]
 
 
 class Firing(Record, frozen=True, kw_only=True):
-    """A run that is owed. Its id is fixed here, so every try to start it starts the same run."""
+    """A run that must start. Its id is fixed here, so every try to start it starts the same run."""
 
     run: str
     changed: tuple[str, ...] = ()
-    problem: str = ""  # With one, the run only fails, so that people hear of it.
+    problem: str = ""  # If set, the run only fails with this message, to alert people.
 
 
 class Watch(Record, frozen=True, kw_only=True):
-    """It changes by compare-and-set, so a change becomes a firing in one write, and once."""
+    """A trigger's state. It changes by compare-and-set, so each change fires exactly once."""
 
     since: datetime
     marks: dict[str, dict[str, str]] = {}  # By watched table, as it was last seen.
-    changed: tuple[str, ...] = ()  # The tables whose changes no run has taken yet.
+    changed: tuple[str, ...] = ()  # The tables whose changes have not started a run yet.
     firing: Firing | None = None  # Until its run has ended.
     firing_count: int = 0
     started_at: datetime | None = None  # Of the last triggered run.
@@ -54,7 +54,7 @@ def watch_of(schedule: str) -> Key[Watch]:
 
 
 def after_run(watch: Watch, status: Status, started_at: datetime) -> Watch:
-    """A run uses up its changes even if it fails, unless it gave way to another run."""
+    """Clear the firing. Its changes are used up even by a failed run, but not by a skipped one."""
     firing, watch = watch.firing, structs.replace(watch, firing=None)
     if firing is None or firing.problem:
         return watch
@@ -66,13 +66,13 @@ def after_run(watch: Watch, status: Status, started_at: datetime) -> Watch:
 def after_look(
     watch: Watch, sightings: Mapping[str, Sighting], is_own: IsOwn, now: datetime
 ) -> Watch:
-    """The first sight of a table is no change, and nor is its absence."""
+    """Record what a check found. A table's first check is not a change, and nor is its absence."""
     marks, changed, problems = {}, [], {}
     for table, sighting in sightings.items():
         before = watch.marks.get(table)
         if table in watch.changed or (before is not None and _differs(before, sighting, is_own)):
             changed.append(table)
-        # What could not be seen keeps its mark, so that seeing it again is no change.
+        # A table that could not be read keeps its mark, so that its return is not a change.
         marks[table] = sighting.marks if sighting.problem == "" else (before or {}) | sighting.marks
         if problem := watch.problems.get(table) if sighting.problem is None else sighting.problem:
             problems[table] = problem
@@ -102,12 +102,13 @@ def with_firing(watch: Watch, name: str, schedule: Schedule, now: datetime) -> W
 
 
 def _differs(before: Mapping[str, str], sighting: Sighting, is_own: IsOwn) -> bool:
+    """Whether anything has changed other than by the schedule's own writes."""
     changed = {table for table, mark in sighting.marks.items() if mark != before.get(table)}
     own = {table for table in changed if is_own(table, before.get(table), sighting.marks[table])}
     redefined_at = max((sighting.defined_at[v] for v in own & {*sighting.defined_at}), default=None)
 
     def came_with_a_view(table: str) -> bool:
-        """A table that the schedule's own view has begun to read is watched from then on."""
+        """Whether the table is new only because the schedule's own view has begun to read it."""
         if redefined_at is None or _was_watched(table, before):
             return False
         return sighting.changed_at.get(table, redefined_at) <= redefined_at

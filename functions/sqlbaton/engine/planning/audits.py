@@ -1,4 +1,4 @@
-"""The statements that check a candidate, built beside its target, before anyone reads it."""
+"""Writes the audit of a candidate: a working table that is checked before it is published."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ _FAILURES = "sqlbaton_failures"
 def audit(
     table: Relation, candidate: Target, project: str, keeps_rejected: bool = True
 ) -> list[str]:
-    """End the script unless the candidate passes the table's assertions."""
+    """Return statements that fail the script unless the candidate passes the table's assertions."""
     if not table.audits:
         return []
     counts = "\nUNION ALL\n".join(
@@ -49,14 +49,14 @@ def audit(
     ]
 
 
-def divided(
+def split_pre_operations(
     table: Relation, build: Build, inspector: Inspector, divide: Callable[[str, IsTable], Replay]
 ) -> Replay:
-    """Set apart what the pre-operations do to the table, which must go to a clone."""
+    """Separate the pre-operations that change the table, which must run on a clone first."""
     is_table = is_target(table, inspector.project)
     try:
         replay = divide(script(*build.pre_operations), is_table)
-    except CannotReplay as reason:  # The compile refuses it, but an older release may hold it.
+    except CannotReplay as reason:  # The compile refuses these, but an older release may not.
         message = f"{table.target} cannot be audited: its pre-operations {reason}."
         raise UserError(Diagnostic(message, reason.fix, code="cannot-audit")) from None
     if replay.held_back:

@@ -9,18 +9,21 @@ from sqlbaton.engine.state.records import Plan, Planned
 from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.graph import Action, Relation
 
-_LEFT = Planned("left snapshot as it is, since this run is for a window of a backfill", ())
+_UNCHANGED = Planned("left snapshot as it is, since this run is for a window of a backfill", ())
 
 
 def is_spared(action: Action, plan: Plan) -> bool:
-    """A window writes no snapshot, unless its rows date themselves and close no other key."""
+    """Whether a backfill must leave this snapshot unchanged.
+
+    A window may write a snapshot only if `updatedAt` dates its rows and missing keys stay open.
+    """
     if not (isinstance(action, Relation) and action.snapshot and _is_a_window(plan)):
         return False
     return action.snapshot.close_missing or not action.snapshot.updated_at
 
 
 def in_window(action: Action, plan: Plan) -> Action:
-    """Tell a snapshot that a backfill runs it, so that it refuses rows that it would ignore."""
+    """Flag a snapshot in a backfill, so that a row that is too old fails and is not ignored."""
     if isinstance(action, Relation) and action.snapshot and _is_a_window(plan):
         snapshot = structs.replace(action.snapshot, is_backfilled=True)
         return structs.replace(action, snapshot=snapshot)
@@ -28,6 +31,7 @@ def in_window(action: Action, plan: Plan) -> Action:
 
 
 def spared_by_backfill(action: Action, plan: Plan, existing: TableInfo | None) -> Planned | None:
+    """Return a plan with no jobs if a backfill must leave this snapshot unchanged."""
     if not is_spared(action, plan):
         return None
     if existing is None:
@@ -36,7 +40,7 @@ def spared_by_backfill(action: Action, plan: Plan, existing: TableInfo | None) -
         )
         fix = "Build it with an ordinary run, and repeat the backfill."
         raise UserError(Diagnostic(message, fix, code="snapshot-in-backfill"))
-    return _LEFT
+    return _UNCHANGED
 
 
 def _is_a_window(plan: Plan) -> bool:

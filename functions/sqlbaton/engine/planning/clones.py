@@ -18,7 +18,7 @@ from sqlbaton_compiler.sql.references import renamed
 
 
 def original_of(action: Action, inspector: Inspector, full_refresh: bool) -> TableInfo | None:
-    """Describe the table that this run will clone. A table that exists is never replaced."""
+    """Describe the table that this run will clone, if any. No clone replaces an existing table."""
     if not isinstance(action, Relation) or not action.clone_of or inspector.table(action.target):
         return None
     original = inspector.table(action.clone_of)
@@ -28,7 +28,7 @@ def original_of(action: Action, inspector: Inspector, full_refresh: bool) -> Tab
 def plan_on_clone(
     table: Relation, original: TableInfo, inspector: Inspector, full_refresh: bool
 ) -> Planned:
-    """Plan the jobs that the other profile would run, after one that makes the clone."""
+    """Plan a job that makes the clone, and then the jobs that the other profile would run."""
     assert table.clone_of
     reason = table.options.why_not_cloned if table.options else ""
     if reason or original.is_iceberg:
@@ -49,7 +49,7 @@ def plan_on_clone(
 
 @dataclass(frozen=True)
 class _AsIfCloned:
-    """Answers for a clone that is not there yet, by looking at its original."""
+    """An inspector that describes the original in place of the clone, which does not exist yet."""
 
     inspector: Inspector
     clone: Relation

@@ -1,4 +1,4 @@
-"""Compares a query's columns with a table's, at every depth, and fits the one to the other."""
+"""Compares a query's columns with a table's, at every depth, and fits values to the table's."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ class Difference:
     added: list[Path] = field(default_factory=list)
     removed: list[Path] = field(default_factory=list)
     reordered: list[Path] = field(default_factory=list)  # Structs with fields in another order.
-    converted: list[str] = field(default_factory=list)  # In words, as is the next.
+    converted: list[str] = field(default_factory=list)  # These two hold phrases for messages.
     incompatible: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -33,9 +33,9 @@ class Difference:
 
     def __str__(self) -> str:
         parts = {
-            "Added": listed(self.added),
-            "Removed": listed(self.removed),
-            "Fields in another order": listed(self.reordered),
+            "Added": join_paths(self.added),
+            "Removed": join_paths(self.removed),
+            "Fields in another order": join_paths(self.reordered),
             "Of another type": ", ".join([*self.incompatible, *self.converted]),
         }
         return " ".join(f"{title}: [{names}]." for title, names in parts.items() if names)
@@ -47,7 +47,7 @@ class Difference:
         return {path[0].casefold() for path in (*nested, *self.reordered)}
 
 
-def listed(paths: Iterable[Path]) -> str:
+def join_paths(paths: Iterable[Path]) -> str:
     return ", ".join(map(".".join, paths))
 
 
@@ -58,6 +58,12 @@ def by_name(columns: Iterable[Column]) -> dict[str, Column]:
 def find(columns: Sequence[Column], path: Sequence[str]) -> Column | None:
     column = by_name(columns).get(path[0].casefold())
     return find(column.fields, path[1:]) if column and path[1:] else column
+
+
+def has_equality(column: Column) -> bool:
+    """Whether `=` can compare the column's values."""
+    is_plain = not column.repeated and column.type not in ("JSON", "GEOGRAPHY")
+    return is_plain and all(map(has_equality, column.fields))
 
 
 def type_sql(column: Column) -> str:
@@ -83,20 +89,22 @@ def widened(stored: Sequence[Column], new: Sequence[Column]) -> tuple[Column, ..
     return (*kept, *unmatched.values())
 
 
-def shared(stored: Sequence[Column], new: Sequence[Column]) -> tuple[Column, ...]:
-    """Keep of the stored columns, at every depth, those that the query has too."""
+def common_columns(stored: Sequence[Column], new: Sequence[Column]) -> tuple[Column, ...]:
+    """Keep the stored columns and nested fields that the query also has."""
     given = by_name(new)
     return tuple(
-        structs.replace(each, fields=shared(each.fields, _named_like(each.fields, twin.fields)))
+        structs.replace(
+            each, fields=common_columns(each.fields, _named_like(each.fields, twin.fields))
+        )
         for each in stored
         if (twin := given.get(each.name.casefold()))
     )
 
 
 def by_field_name(value: str, column: Column, given: Column | None, depth: int = 0) -> str:
-    """Rebuild a value in the column's order of fields, since BigQuery would go by position.
+    """Rebuild a value in the column's order of fields, since BigQuery assigns them by position.
 
-    `given` describes the value. A field that it lacks is NULL.
+    `given` describes the value. A field that the value lacks becomes NULL.
     """
     if given is None:
         return f"CAST(NULL AS {type_sql(column)})"
@@ -136,7 +144,7 @@ def _compare(
 
 
 def _named_like(stored: Sequence[Column], new: Sequence[Column]) -> Sequence[Column]:
-    """A struct such as `(1, 2)` has no names to go by, so its fields can only go by position."""
+    """Name the fields of an unnamed struct, such as `(1, 2)`, after the stored fields."""
     if len(stored) != len(new) or not _is_unnamed(new):
         return new
     named = [structs.replace(b, name=a.name) for a, b in zip(stored, new, strict=True)]

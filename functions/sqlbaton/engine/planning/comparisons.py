@@ -1,17 +1,17 @@
-"""Writes the test of whether two values of any type are the same."""
+"""Writes the SQL condition that two values of any type are the same."""
 
 from sqlbaton.engine.ports import Column
 from sqlbaton_compiler.sql.quoting import quote_name
 
 
-def same(stored: str, new: str, column: Column, is_one_type: bool) -> str:
+def same_value(stored: str, new: str, column: Column, is_one_type: bool) -> str:
     """Return a condition that is never NULL. NULL is the same as NULL, and NaN as NaN.
 
     Unless the two values have `is_one_type`, only the fields that `column` lists are compared.
     """
     if column.fields and not column.repeated:
         fields = (
-            same(f"{stored}.{name}", f"{new}.{name}", field, is_one_type)
+            same_value(f"{stored}.{name}", f"{new}.{name}", field, is_one_type)
             for field in column.fields
             for name in [quote_name(field.name)]
         )
@@ -26,7 +26,7 @@ def same(stored: str, new: str, column: Column, is_one_type: bool) -> str:
 
 
 def _unambiguous(value: str, column: Column, is_one_type: bool, depth: int = 0) -> str:
-    """Reshape a value so that its JSON text is equal to another's just if the values are equal."""
+    """Reshape a value so that two values have the same JSON text only when they are equal."""
     if column.repeated and not (column.fields and (_holds_json(column) or not is_one_type)):
         return f"IFNULL({value}, [])"  # BigQuery stores a NULL array as an empty one.
     item = f"sqlbaton_item_{depth}" if column.repeated else value
@@ -36,7 +36,7 @@ def _unambiguous(value: str, column: Column, is_one_type: bool, depth: int = 0) 
     ]
     if not parts:
         return value
-    # SQL's NULL and JSON's have the same text.
+    # SQL's NULL and JSON's null have the same JSON text, so a flag tells them apart.
     fields = (f"{part} AS f{at}" for at, part in enumerate([f"{item} IS NULL", *parts]))
     struct = f"STRUCT({', '.join(fields)})"
     if not column.repeated:

@@ -1,4 +1,4 @@
-"""The CREATE statement of a table or a view, and the parts of its config that SQL needs."""
+"""Writes the CREATE statement of a table or a view, and the SQL for parts of its config."""
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
@@ -36,7 +36,7 @@ def options_of(relation: Relation) -> TableOptions:
 
 def labels_of(relation: Relation) -> dict[str, str]:
     labels = options_of(relation).labels | relation.marks
-    if relation.snapshot:  # Versions of SQLBaton that know no snapshots heed the first label.
+    if relation.snapshot:  # The first label protects it from older versions of SQLBaton.
         return labels | {INCREMENTAL: "true", SNAPSHOT: "true"}
     if relation.increment:
         return labels | {INCREMENTAL: "true"}
@@ -47,7 +47,7 @@ def labels_of(relation: Relation) -> dict[str, str]:
 
 
 def clustering_of(relation: Relation) -> tuple[str, ...]:
-    """Dataform joins the list as text, so one entry may name several columns."""
+    """List the clustering columns. As in Dataform, one entry may name several, with commas."""
     entries = options_of(relation).cluster_by
     names = (name.strip() for entry in entries for name in entry.split(","))
     return tuple(unquote(name) for name in names if name)
@@ -62,15 +62,15 @@ def column_name(written: str) -> str:
     return ".".join(map(quote_name, column_path(written)))
 
 
-def demanded_filter(table: Relation, existing: TableInfo | None, alias: str = "") -> str:
-    """Return a condition that keeps every row, if the table refuses SQL without a filter."""
+def required_filter(table: Relation, existing: TableInfo | None, alias: str = "") -> str:
+    """Return a condition that keeps every row, if the table requires a partition filter."""
     is_asked = (
         settings_of(table).get("require_partition_filter", "FALSE").strip().upper() != "FALSE"
     )
     if existing is None:
         return any_partition(options_of(table).partition_by, alias) if is_asked else ""
-    is_demanded = is_asked or existing.requires_partition_filter
-    return any_partition(existing.partition_by, alias) if is_demanded else ""
+    is_required = is_asked or existing.requires_partition_filter
+    return any_partition(existing.partition_by, alias) if is_required else ""
 
 
 def partition_expression(relation: Relation) -> str:

@@ -1,11 +1,11 @@
 """Refuses to build an incremental table whose next run would fail on its key or its conditions.
 
-The compile cannot tell, as it knows neither the columns behind a `*` nor any types.
+The compile cannot check this, because it knows neither the columns behind a `*` nor any types.
 """
 
 from collections.abc import Sequence
 
-from sqlbaton.engine.planning.columns import find, type_sql
+from sqlbaton.engine.planning.columns import find, has_equality, type_sql
 from sqlbaton.engine.planning.inspector import Inspector
 from sqlbaton.engine.planning.probes import probe
 from sqlbaton.engine.planning.queries import select_from
@@ -37,11 +37,11 @@ def require_workable_config(table: Relation, increment: Increment, inspector: In
     try:
         columns = inspector.columns(probe(table.target, table.build, query))
     except UserError:
-        return  # The build itself will say what is wrong, if anything is.
+        return  # If the query is wrong, the build reports the error.
     if columns is None:
         return
     _require_key(increment, columns)
-    only_later = _defined(increment.build) - _defined(table.build)
+    only_later = _names_defined(increment.build) - _names_defined(table.build)
     only_later |= set() if is_same else {NEW}
     is_table = is_target(table, inspector.project)
     pairs = select_from(query, f"new_row.*, new_row AS {NEW}", "AS new_row")
@@ -64,15 +64,16 @@ def _require_key(increment: Increment, columns: Sequence[Column]) -> None:
         )
     for key in increment.unique_key:
         column = find(columns, column_path(key))
-        if column is None or column.repeated or column.type in ("JSON", "GEOGRAPHY"):
-            problem = f"has type {type_sql(column)}" if column else "is no field of the query"
+        if column is None or not has_equality(column):
+            problem = f"has type {type_sql(column)}" if column else "is not a field of the query"
             message = f"Rows cannot be matched on the key {key}, which {problem}."
             raise UserError(
                 Diagnostic(message, "Correct the uniqueKey.", code="invalid-unique-key")
             )
 
 
-def _defined(build: Build) -> set[str]:
+def _names_defined(build: Build) -> set[str]:
+    """Name, in upper case, the variables and the tables that the pre-operations define or write."""
     before = script(*build.pre_operations)
     made = (each.name.table.upper() for each in references(before) if each.is_written)
     return declared_variables(before).union(made)

@@ -1,7 +1,7 @@
 """Keeps the guards of columns: policy tags, data policies and data governance tags.
 
-CREATE OR REPLACE drops them all, and DDL cannot set a policy tag. So a job of its own makes the
-empty columns, the notes of that job set the guards, and only then do rows arrive.
+CREATE OR REPLACE drops them all, and DDL cannot set a policy tag. So a separate job creates the
+empty columns, the API sets their guards, and only then are rows written.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _FIX = "Correct the name in its config."
 
 
 def notes_of(relation: Relation, existing: TableInfo | None) -> Notes:
-    """Return the config's notes, with the guards that someone set on the table by other means."""
+    """Return the config's notes, plus any guards that the stored table has and the config lacks."""
     columns = {_path(doc): doc for doc in relation.columns}
     for old in existing.docs if existing else ():
         if old.is_guarded:
@@ -45,7 +45,7 @@ def lacks_guards(notes: Notes, existing: TableInfo) -> bool:
 
 
 def require_tagged_columns(table: Relation, columns: Sequence[Column]) -> None:
-    """A misspelt name would leave the real column open to every reader."""
+    """Refuse a policy tag on a missing column. A misspelling would leave the real one unguarded."""
     for doc in table.columns:
         if doc.policy_tags and not find(columns, doc.path):
             raise UserError(
@@ -54,7 +54,7 @@ def require_tagged_columns(table: Relation, columns: Sequence[Column]) -> None:
 
 
 def assert_tagged_columns(table: Relation, made: Target) -> list[str]:
-    """Do the same within the script that makes the columns."""
+    """Write the check of `require_tagged_columns` as SQL, for a table that a script creates."""
     dataset = quote_name(str(made).removesuffix(f".{made.name}"))
     paths = f"SELECT 1 FROM {dataset}.INFORMATION_SCHEMA.COLUMN_FIELD_PATHS"
     paths += f"\nWHERE table_name = {quote_text(made.name)}"

@@ -1,8 +1,8 @@
-"""Adds to an incremental table or a snapshot that exists."""
+"""Plans a run that writes new rows into an existing incremental table or snapshot."""
 
 from msgspec import structs
 
-from sqlbaton.engine.planning.audits import audit, divided
+from sqlbaton.engine.planning.audits import audit, split_pre_operations
 from sqlbaton.engine.planning.definitions import clustering_of, same_names
 from sqlbaton.engine.planning.guards import lacks_guards, notes_of, require_tagged_columns
 from sqlbaton.engine.planning.operations import redirect, with_operations
@@ -18,7 +18,7 @@ from sqlbaton_compiler.model.graph import Relation
 from sqlbaton_compiler.sql.replay import divide
 from sqlbaton_compiler.sql.statements import leaves_transaction_open
 
-_UNSTAGE = f"DROP TABLE {STAGED}"  # Or BigQuery would bill its storage for a day.
+_UNSTAGE = f"DROP TABLE {STAGED}"  # Otherwise BigQuery bills its storage for a day.
 
 
 def plan_increment(strategy: Strategy) -> Planned:
@@ -32,20 +32,20 @@ def plan_increment(strategy: Strategy) -> Planned:
     in_transaction = leaves_transaction_open(script(*strategy.build.pre_operations))
     if first := _preparation(table, existing, fit, notes, in_transaction):
         fit = fit._replace(added=())
-    news = None if first or _describes(notes, existing) else notes
+    new_notes = None if first or _has_notes(notes, existing) else notes
     if table.audits:
-        step = _audited(strategy, fit, news)
+        step = _audited(strategy, fit, new_notes)
     else:
         ours = _unaudited(strategy, fit, in_transaction)
-        step = with_operations(strategy.build, ours, news, repeatable=not fit.dropped)
+        step = with_operations(strategy.build, ours, new_notes, repeatable=not fit.dropped)
     return Planned(strategy.effect, (*first, step), check)
 
 
 def _preparation(
     table: Relation, existing: TableInfo, fit: Fit, notes: Notes, in_transaction: bool
 ) -> tuple[Step, ...]:
-    """Make, in a job of its own, the changes to the table that the script with the write cannot."""
-    # A clustering that the config leaves unsaid may have been made by hand, and harms nothing.
+    """Plan a first job, if the table needs changes that the writing script cannot make."""
+    # If the config sets no clustering, keep the table's. Someone may have set it by hand.
     clustering = clustering_of(table)
     is_reclustered = bool(clustering) and not same_names(clustering, existing.cluster_by)
     is_needed = fit.extended or is_reclustered or lacks_guards(notes, existing)
@@ -83,14 +83,14 @@ def _unaudited(strategy: Strategy, fit: Fit, in_transaction: bool) -> list[str]:
 
 
 def _audited(strategy: Strategy, fit: Fit, notes: Notes | None) -> Step:
-    """Make every change to a clone and audit that, as a new key may clash with a stored row.
+    """Apply every change to a clone and audit the clone, since a new row may clash with an old one.
 
-    Then make the same changes to the table, so that the cost is that of the changes alone.
+    Then apply the same changes to the table itself, so that only the changes are billed.
     """
     table, build, inspector = strategy.table, strategy.build, strategy.inspector
     candidate = table.target.beside("next")
     project = inspector.project
-    replay = divided(table, build, inspector, divide)
+    replay = split_pre_operations(table, build, inspector, divide)
 
     def on_clone(sql: str) -> str:
         return redirect(sql, table, candidate, project)
@@ -115,7 +115,7 @@ def _audited(strategy: Strategy, fit: Fit, notes: Notes | None) -> Step:
 
 
 def _with_column_changes(strategy: Strategy, fit: Fit, write: list[str]) -> list[str]:
-    """Columns are dropped last, so that a write that fails has cost none."""
+    """Add columns before the write and drop columns after it, so that a failed write loses none."""
     table = strategy.table
     outcome = "BigQuery cannot drop a column from it. Keep the column in the query."
     guard = refuse_row_policies(table, strategy.existing, outcome) if fit.dropped else ""
@@ -130,7 +130,8 @@ def _transaction(statements: list[str]) -> list[str]:
     return ["BEGIN TRANSACTION", *statements, "COMMIT TRANSACTION"]
 
 
-def _describes(notes: Notes, table: TableInfo) -> bool:
+def _has_notes(notes: Notes, table: TableInfo) -> bool:
+    """Whether the table already has these notes."""
     return (
         notes.description in ("", table.description)
         and notes.labels.items() <= table.labels.items()

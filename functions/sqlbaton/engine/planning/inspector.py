@@ -22,13 +22,13 @@ class Inspector(Definitions, Protocol):
     def grants(self, target: Target) -> Sequence[Grant]: ...
 
     def columns(self, probe: str) -> Sequence[Column] | None:
-        """Give the columns of a script's last query. A dry run may be unable to tell."""
+        """Return the columns of a script's last query, or None if a dry run cannot find them."""
 
 
 class Sources(NamedTuple):
-    """What SQL reads, through any number of views and routines."""
+    """The tables that SQL reads, directly or through views and routines."""
 
-    tables: dict[Target, TableInfo | None]  # A wildcard, like a missing table, has no description.
+    tables: dict[Target, TableInfo | None]  # None for a wildcard or a missing table.
     is_complete: bool  # False if it uses a model, or a routine whose definition cannot be read.
 
 

@@ -1,4 +1,4 @@
-"""A relation's pre- and post-operations, and our statements between them."""
+"""Puts the planner's statements between a relation's pre- and post-operations."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ from sqlbaton_compiler.sql.references import renamed
 def with_operations(
     build: Build, ours: Sequence[str], notes: Notes | None, repeatable: bool
 ) -> Step:
-    """Make one job of them all. If ours are `repeatable`, they count as a single write."""
+    """Join the statements and the operations into one job.
+
+    `repeatable` means that the planner's statements are as safe to retry as a single MERGE.
+    """
     as_one = script(*build.pre_operations, "MERGE", *build.post_operations)
     return Step(
         sql=script(*build.pre_operations, *ours, *build.post_operations) or "SELECT 1",

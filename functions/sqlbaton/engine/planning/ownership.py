@@ -1,4 +1,4 @@
-"""Marks what a run builds as its owner's, and keeps a laptop off a deployment's tables."""
+"""Labels what a run builds with its owner, and stops a laptop writing a deployment's tables."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -27,7 +27,7 @@ def marked(action: Action, plan: Plan, existing: TableInfo | None) -> Action:
 
 
 def may_create(action: Action, project: str) -> tuple[Target, ...]:
-    """List the tables that the project's own scripts or code may create. The planner's are not."""
+    """List the tables that the action's own SQL or Python may create, apart from the planner's."""
     changed = [each for each in tables_changed(action, project) if each.schema]
     if isinstance(action, PythonTask):
         return tuple(changed)
@@ -42,10 +42,10 @@ def may_create(action: Action, project: str) -> tuple[Target, ...]:
 
 
 def require_right_to_write(action: Action, plan: Plan, inspector: Lister) -> None:
-    """A deployment's locks are in its bucket, where a laptop's runs do not look."""
+    """Refuse to write a deployment's table from a laptop, since the two share no locks."""
     if not plan.owner or plan.owner.deployment or plan.request.take_over:
         return
-    for target, labels in _written(action, plan.project, inspector):
+    for target, labels in _tables_written(action, plan.project, inspector):
         if (owner := marked_owner(target, labels)) and owner.deployment:
             message = f"{target} belongs to the deployment {owner.deployment.rpartition('-')[0]}."
             fix = (
@@ -55,7 +55,7 @@ def require_right_to_write(action: Action, plan: Plan, inspector: Lister) -> Non
             raise UserError(Diagnostic(message, fix, code="owned-by-deployment"))
 
 
-def _written(
+def _tables_written(
     action: Action, project: str, inspector: Lister
 ) -> Iterator[tuple[Target, dict[str, str]]]:
     """Yield the stored tables that the action writes or drops, each with its labels."""

@@ -1,7 +1,7 @@
-"""Runs a table's query for its columns alone, with as little of its pre-operations as it needs.
+"""Finds a query's columns with a probe: the query with no rows, after its pre-operations.
 
-A probe changes no table. Variables and temporary tables are made empty, so the probe costs
-nothing, unless their contents decide what is defined.
+A probe changes no table. Its variables and temporary tables are left empty, so that it costs
+nothing, unless their contents decide what the pre-operations define.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,7 @@ Block = Sequence[Referring]
 
 
 def probe(target: Target, build: Build, query: str, use: Callable[[str], str] = str) -> str:
-    """Return a script that ends in the query with no rows, or in the `use` that is made of that."""
+    """Return a script that ends in the query with no rows. `use` may wrap that last query."""
     blocks = by_block(script(*build.pre_operations))
     blocks = [block for block in blocks if not _could_loop_for_ever(block)]
     needs_values = any(
@@ -41,8 +41,10 @@ def probe(target: Target, build: Build, query: str, use: Callable[[str], str] = 
 
     before = []
     for each in chain(*(block for block in blocks if needs_values or len(block) == 1)):
-        before.append(renamed((_in_full if needs_values else _emptied)(each, target), stand_in))
-        if each.subject and _remakes(each, target):
+        before.append(
+            renamed((_with_values if needs_values else _without_values)(each, target), stand_in)
+        )
+        if each.subject and _rebuilds_other_table(each, target):
             remade.add(each.subject.name)
     sql = script(*before, use(without_rows(renamed(query, stand_in))))
     return script(sql, *_block_ends(sql, build))
@@ -51,13 +53,13 @@ def probe(target: Target, build: Build, query: str, use: Callable[[str], str] = 
 def columns_of(
     target: Target, build: Build, query: str, inspector: Inspector
 ) -> Sequence[Column] | None:
-    """Run a probe, and explain a failure that may be the probe's own."""
+    """Run a probe. If it fails and has left out some pre-operations, say so in the error."""
     try:
         return inspector.columns(probe(target, build, query))
     except UserError as error:
         if not hides_definitions(build):
             raise
-        message = f"The columns of the query for {target} could not be found out:"
+        message = f"The columns of the query for {target} could not be determined:"
         fix = (
             "\nSQLBaton looks at them without running a CALL or an EXECUTE IMMEDIATE that may"
             " write. If the query reads what one of those makes, move it to an operation."
@@ -75,8 +77,11 @@ def hides_definitions(build: Build) -> bool:
     )
 
 
-def _remakes(each: Referring, target: Target) -> bool:
-    """Whether it makes a lasting table or view afresh. A temporary table then stands in."""
+def _rebuilds_other_table(each: Referring, target: Target) -> bool:
+    """Whether the statement rebuilds another permanent table or view.
+
+    A probe creates a temporary table in its place.
+    """
     statement, subject = each.statement, each.subject
     if statement.verb != "CREATE" or not subject or subject.kind != "table":
         return False
@@ -95,9 +100,9 @@ def _query_start(each: Referring) -> int | None:
 
 
 def _defines(each: Referring, target: Target) -> bool:
-    """Whether the query may need what it makes, and making that now does no harm."""
+    """Whether the statement creates something that the query may need, and is safe in a probe."""
     statement = each.statement.dynamic or each.statement
-    if statement.is_temporary or _remakes(each, target):
+    if statement.is_temporary or _rebuilds_other_table(each, target):
         return True
     subject = each.subject
     if statement.verb != "CREATE" or not subject or subject.name.may_mean(target.path):
@@ -108,9 +113,10 @@ def _defines(each: Referring, target: Target) -> bool:
     return "EXISTS" in head and subject.kind != "model"  # An empty table, or a dataset.
 
 
-def _in_full(each: Referring, target: Target) -> str:
+def _with_values(each: Referring, target: Target) -> str:
+    """Return the statement for a probe that computes its variables and temporary tables."""
     statement, subject = each.statement, each.subject
-    if _remakes(each, target):
+    if _rebuilds_other_table(each, target):
         return statement.with_body(_as_temporary(each))
     is_harmless = (
         statement.verb in STEERING - {"RETURN"}
@@ -121,7 +127,8 @@ def _in_full(each: Referring, target: Target) -> str:
     return statement.sql if is_kept else statement.with_body(NO_OPERATION)
 
 
-def _emptied(each: Referring, target: Target) -> str:
+def _without_values(each: Referring, target: Target) -> str:
+    """Return the statement for a probe that leaves its variables and temporary tables empty."""
     statement, subject = each.statement, each.subject
     reads = any(reference.verb == "READ" for reference in each.references)
     if statement.lead or statement.verb in ROW_CHANGES:
@@ -131,7 +138,7 @@ def _emptied(each: Referring, target: Target) -> str:
     if statement.verb == "DECLARE" and reads:
         return _changing_after("DEFAULT", statement.sql, lambda sql: f"(SELECT {sql} LIMIT 0)")
     is_temporary_table = subject and subject.is_temporary and subject.kind == "table"
-    if _remakes(each, target) or (is_temporary_table and statement.verb == "CREATE"):
+    if _rebuilds_other_table(each, target) or (is_temporary_table and statement.verb == "CREATE"):
         sql = statement.sql if is_temporary_table else _as_temporary(each)
         return _changing_after("AS", sql, without_rows)
     return statement.sql if is_temporary_table or _defines(each, target) else ""
@@ -147,6 +154,7 @@ def _as_temporary(each: Referring) -> str:
 
 
 def _changing_after(keyword: str, sql: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to the part of a statement that follows the keyword."""
     (statement,) = statements(sql)
     words = statement.words
     at = next((at for at in outside_brackets(words) if words[at] == keyword), None)
@@ -166,7 +174,7 @@ def _could_loop_for_ever(block: Block) -> bool:
 
 
 def _block_ends(sql: str, build: Build) -> Iterator[str]:
-    """A block that the pre-operations open is closed by the post-operations."""
+    """Yield each END in the post-operations that closes a block of the pre-operations."""
     *_, last = statements(sql)
     depth = last.depth
     for statement in statements(script(*build.post_operations)):

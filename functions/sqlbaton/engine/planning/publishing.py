@@ -1,4 +1,4 @@
-"""The statements that put a table, built beside its target, in the target's place.
+"""Writes the statements that replace a target with a working table.
 
 A clone costs nothing to make, and has its source's guards and row access policies. Replacing a
 table keeps its grants and loses its row access policies. Dropping a table loses both.
@@ -6,7 +6,7 @@ table keeps its grants and loses its row access policies. Dropping a table loses
 
 from collections.abc import Sequence
 
-from sqlbaton.engine.planning.definitions import demanded_filter
+from sqlbaton.engine.planning.definitions import required_filter
 from sqlbaton.engine.planning.scripts import attempt, script
 from sqlbaton.engine.ports import Grant, TableInfo
 from sqlbaton_compiler.model.errors import Diagnostic, UserError
@@ -19,13 +19,13 @@ def drop(target: Target, kind: str = "table") -> str:
     return f"DROP {kind.upper()} {target.sql}"
 
 
-def clear(target: Target, kind: str = "table") -> str:
-    """Remove what an earlier run may have left under a working name."""
+def drop_if_exists(target: Target, kind: str = "table") -> str:
+    """Drop a relation that may not exist, such as a working table of an earlier run."""
     return f"DROP {kind.upper()} IF EXISTS {target.sql}"
 
 
 def clone(source: Target, destination: Target) -> list[str]:
-    return [clear(destination), f"CREATE TABLE {destination.sql} CLONE {source.sql}"]
+    return [drop_if_exists(destination), f"CREATE TABLE {destination.sql} CLONE {source.sql}"]
 
 
 def replace_table(target: Target, candidate: Target) -> str:
@@ -60,9 +60,9 @@ def sets_row_policies(table: Relation) -> bool:
 
 
 def refuse_row_policies(table: Relation, existing: TableInfo, outcome: str) -> str:
-    """End the script if the stored table has row access policies."""
-    # Listing them takes an owner's permission. Any reader may learn that they forbid sampling.
-    every_row = demanded_filter(table, existing) or "TRUE"
+    """Return a block that fails the script if the stored table has row access policies."""
+    # Only an owner may list the policies, but they make TABLESAMPLE fail for any reader.
+    every_row = required_filter(table, existing) or "TRUE"
     sample = f"SELECT 1 FROM {table.target.sql} TABLESAMPLE SYSTEM (1 PERCENT)"
     message = f"{table.target} seems to have row access policies, so {outcome} BigQuery said: "
     refusal = f"RAISE USING MESSAGE = {quote_text(message)}\n  || @@error.message"

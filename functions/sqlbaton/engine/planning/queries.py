@@ -1,4 +1,4 @@
-"""Builds on a project's query without nesting a WITH RECURSIVE, which must stay outermost."""
+"""Wraps a project's query without nesting its WITH RECURSIVE, which must stay outermost."""
 
 from sqlbaton.engine.planning.scripts import bracketed, verbatim
 from sqlbaton_compiler.model.graph import Increment

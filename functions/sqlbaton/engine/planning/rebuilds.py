@@ -1,22 +1,29 @@
-"""Builds a table or a view whole, in place of whatever has its name."""
+"""Plans a full build of a table or a view, which replaces whatever has its name."""
 
 from msgspec import structs
 
-from sqlbaton.engine.planning import publishing
-from sqlbaton.engine.planning.audits import audit, divided
+from sqlbaton.engine.planning.audits import audit, split_pre_operations
 from sqlbaton.engine.planning.columns import find
 from sqlbaton.engine.planning.definitions import (
     clustering_of,
     create,
-    demanded_filter,
     options_of,
+    required_filter,
     same_names,
 )
 from sqlbaton.engine.planning.guards import assert_tagged_columns, notes_of
 from sqlbaton.engine.planning.inspector import Inspector, sources_of
 from sqlbaton.engine.planning.operations import redirect, with_operations
 from sqlbaton.engine.planning.probes import probe
-from sqlbaton.engine.planning.publishing import clear, clone, drop, regrant, replace_table
+from sqlbaton.engine.planning.publishing import (
+    clone,
+    drop,
+    drop_if_exists,
+    refuse_row_policies,
+    regrant,
+    replace_table,
+    sets_row_policies,
+)
 from sqlbaton.engine.planning.scripts import attempt, script, verbatim
 from sqlbaton.engine.ports import Notes, TableInfo
 from sqlbaton.engine.state.records import Planned, Step
@@ -35,23 +42,26 @@ def keep_view(view: Relation, existing: TableInfo) -> Planned:
 
 def rebuild_view(view: Relation, existing: TableInfo | None, inspector: Inspector) -> Planned:
     build = [create(view, view.target)]
-    if in_the_way := existing and _must_be_dropped(view, existing):
-        assert existing
+    in_the_way = _in_the_way(view, existing)
+    if in_the_way:
         trial, grants = view.target.beside("trial"), inspector.grants(view.target)
         build = [
-            clear(trial, view.type),
+            drop_if_exists(trial, view.type),
             create(view, trial),
             *regrant(view, trial, grants),
             drop(trial, view.type),
-            *_giving_way(view, existing, inspector),
+            *_replace_with_view(view, in_the_way, inspector),
             *regrant(view, view.target, grants),
         ]
     step = _step(view, build, existing, repeatable=not in_the_way)
     return Planned(_effect(view, existing), (step,), _check(view, existing))
 
 
-def _giving_way(view: Relation, existing: TableInfo, inspector: Inspector) -> list[str]:
-    """The trial cannot show that the view reads what it replaces, as that is still there."""
+def _replace_with_view(view: Relation, existing: TableInfo, inspector: Inspector) -> list[str]:
+    """Return the statements that drop the existing relation and create the view.
+
+    The trial view succeeds even if it reads the relation that it replaces, so that is checked here.
+    """
     target = view.target
     project = target.database or inspector.project
     sources = sources_of(view.build.query, project, view.default_dataset, inspector)
@@ -62,8 +72,8 @@ def _giving_way(view: Relation, existing: TableInfo, inspector: Inspector) -> li
         raise UserError(Diagnostic(message, "Give the view another name.", code="view-of-itself"))
     is_sure = sources.is_complete and not view.build.pre_operations
     if is_sure or existing.type != "table" or _drops_itself(view, inspector.project):
-        return [clear(target, existing.type), create(view, target)]
-    aside = target.beside("old")  # The view may yet read the table, so keep that until it is made.
+        return [drop_if_exists(target, existing.type), create(view, target)]
+    aside = target.beside("old")  # Keep the table for now, in case the view does read it.
     restore = f"ALTER TABLE {aside.sql} RENAME TO {quote_name(target.name)}"
     return [
         f"ALTER TABLE {target.sql} RENAME TO {quote_name(aside.name)}",
@@ -77,7 +87,7 @@ def rebuild_table(
 ) -> Planned:
     notes, as_written = notes_of(table, existing), table
     is_guarded = any(column.is_guarded for column in notes.columns)
-    in_the_way = existing if existing and _must_be_dropped(table, existing) else None
+    in_the_way = _in_the_way(table, existing)
     first = [] if in_the_way else _reclustering(table, existing)
     is_dropped_anyway = full_refresh or _drops_itself(table, inspector.project)
     build = [] if is_dropped_anyway else _row_policy_guard(table, existing)
@@ -87,29 +97,29 @@ def rebuild_table(
         candidate = _candidate(table)
         if is_guarded:
             first.append(_empty_and_guarded(table, candidate, notes))
-        table, cleanup = _sparing_the_table(table, existing, inspector)
+        table, cleanup = _redirect_pre_operations(table, existing, inspector)
         build += (
             _refill(table, candidate)
             if is_guarded
-            else [clear(candidate), create(table, candidate)]
+            else [drop_if_exists(candidate), create(table, candidate)]
         )
         build.append(cleanup)
-        keeps_rejected = not publishing.sets_row_policies(table)
+        keeps_rejected = not sets_row_policies(table)
         build += audit(table, candidate, inspector.project, keeps_rejected)
         build += [*_publish(table, candidate, in_the_way, inspector), drop(candidate)]
-    # Another try would reuse a guarded candidate, and with it the expiry of a rejection.
+    # A retry would reuse the guarded candidate, which a failed audit has set to expire.
     repeatable = table is as_written and not (in_the_way or (is_guarded and table.audits))
     step = _step(table, build, existing, repeatable)
     return Planned(_effect(table, existing), (*first, step), _check(as_written, existing))
 
 
-def _sparing_the_table(
+def _redirect_pre_operations(
     table: Relation, existing: TableInfo | None, inspector: Inspector
 ) -> tuple[Relation, str]:
-    """Have an audited table's pre-operations change a clone. Also return what drops the clone."""
+    """Redirect an audited table's pre-operations to a clone, and also return the clone's DROP."""
     if not (table.audits and existing and existing.type == "table"):
         return table, ""
-    before, held_back, *_ = divided(table, table.build, inspector, hold_back)
+    before, held_back, *_ = split_pre_operations(table, table.build, inspector, hold_back)
     if not held_back:
         return table, ""
     old = table.target.beside("old")
@@ -118,7 +128,7 @@ def _sparing_the_table(
     )
     pre_operations = (before, *clone(table.target, old), held_back)
     build = structs.replace(table.build, query=query, pre_operations=pre_operations)
-    return structs.replace(table, build=build), clear(old)
+    return structs.replace(table, build=build), drop_if_exists(old)
 
 
 def _drops_itself(relation: Relation, project: str) -> bool:
@@ -138,9 +148,11 @@ def _candidate(table: Relation) -> Target:
 
 
 def _empty_and_guarded(table: Relation, candidate: Target, notes: Notes) -> Step:
+    """Plan the job that creates the candidate with no rows, and then sets its guards."""
+
     def make(no_rows: str) -> str:
         checks = assert_tagged_columns(table, candidate)
-        return script(clear(candidate), create(table, candidate, no_rows), *checks)
+        return script(drop_if_exists(candidate), create(table, candidate, no_rows), *checks)
 
     sql = probe(table.target, table.build, verbatim(table.build.query), make)
     return Step(sql=sql, retry_safe=True, notes=structs.replace(notes, target=candidate))
@@ -149,7 +161,7 @@ def _empty_and_guarded(table: Relation, candidate: Target, notes: Notes) -> Step
 def _refill(table: Relation, candidate: Target) -> list[str]:
     # An earlier try may have left rows. Unlike TRUNCATE, DELETE can give a partition filter.
     return [
-        f"DELETE FROM {candidate.sql} WHERE {demanded_filter(table, None) or 'TRUE'}",
+        f"DELETE FROM {candidate.sql} WHERE {required_filter(table, None) or 'TRUE'}",
         f"INSERT INTO {candidate.sql}\n{verbatim(table.build.query)}",
     ]
 
@@ -165,14 +177,14 @@ def _publish(
         *clone(candidate, trial),
         *regrant(table, trial, grants),
         drop(trial),
-        clear(table.target, in_the_way.type),
+        drop_if_exists(table.target, in_the_way.type),
         replace_table(table.target, candidate),
         *regrant(table, table.target, grants),
     ]
 
 
 def _row_policy_guard(table: Relation, existing: TableInfo | None) -> list[str]:
-    """Keep a table that asks for care from losing row access policies that nothing restores."""
+    """Fail the rebuild of an audited or governed table that would lose its row access policies."""
     is_careful = table.audits or options_of(table).preserve_governance_controls
     if not (existing and existing.type == "table" and is_careful):
         return []
@@ -180,16 +192,20 @@ def _row_policy_guard(table: Relation, existing: TableInfo | None) -> list[str]:
         "replacing it would open its rows to every reader. Create them in its post_operations,"
         " or run with --full-refresh to drop them."
     )
-    is_restored = publishing.sets_row_policies(table)
-    return [] if is_restored else [publishing.refuse_row_policies(table, existing, outcome)]
+    return [] if sets_row_policies(table) else [refuse_row_policies(table, existing, outcome)]
 
 
 def _reclustering(table: Relation, existing: TableInfo | None) -> list[Step]:
-    """CREATE OR REPLACE cannot change a clustering, but the API can, in place."""
+    """Plan a change of clustering through the API, since CREATE OR REPLACE cannot make one."""
     if existing is None or same_names(clustering_of(table), existing.cluster_by):
         return []
     notes = Notes(table.target, cluster_by=clustering_of(table))
     return [Step(sql="SELECT 1", retry_safe=True, notes=notes)]
+
+
+def _in_the_way(relation: Relation, existing: TableInfo | None) -> TableInfo | None:
+    """Return the existing relation if it must be dropped before the new one is created."""
+    return existing if existing and _must_be_dropped(relation, existing) else None
 
 
 def _must_be_dropped(relation: Relation, existing: TableInfo) -> bool:
@@ -204,10 +220,8 @@ def _must_be_dropped(relation: Relation, existing: TableInfo) -> bool:
 
 
 def _check(relation: Relation, existing: TableInfo | None) -> str:
-    """The statement for a dry run, which sees the old relation before anything makes way."""
-    is_in_the_way = existing and (
-        _must_be_dropped(relation, existing) or _reclustering(relation, existing)
-    )
+    """Write the statement that a dry run validates, under a name that it is able to replace."""
+    is_in_the_way = _in_the_way(relation, existing) or _reclustering(relation, existing)
     target = relation.target.beside("trial") if is_in_the_way else relation.target
     return script(create(relation, target))
 
@@ -216,11 +230,12 @@ def _step(
     relation: Relation, ours: list[str], existing: TableInfo | None, repeatable: bool = True
 ) -> Step:
     notes = notes_of(relation, existing)
-    # DDL carries all but the notes of columns, unless the config writes the labels as SQL.
+    # DDL sets every note except those of columns, and the labels if the config has its own SQL for
+    # them.
     lacks_labels = "labels" in map(str.lower, options_of(relation).additional)
     if existing and not ours:
         lacks_labels = not notes.labels.items() <= existing.labels.items()
-    if len(ours) > 1:  # A statement after the one that publishes may be the one to fail.
+    if len(ours) > 1:  # A later statement may fail after the table has been replaced.
         read = tables_read(relation.build.query)
         repeatable &= not any(name.may_mean(relation.target.path) for name in read)
     return with_operations(

@@ -1,12 +1,9 @@
-"""Chooses how a table or a view is built, given what is in its place."""
+"""Chooses how to build a table or a view, given what already exists under its name."""
 
 from msgspec import structs
 
 from sqlbaton.engine.planning.columns import find, type_sql
-from sqlbaton.engine.planning.definitions import (
-    labels_of,
-    options_of,
-)
+from sqlbaton.engine.planning.definitions import labels_of, options_of
 from sqlbaton.engine.planning.first_builds import require_workable_config
 from sqlbaton.engine.planning.increments import plan_increment
 from sqlbaton.engine.planning.inspector import Inspector, sources_of
@@ -55,7 +52,7 @@ def plan_relation(relation: Relation, inspector: Inspector, full_refresh: bool) 
 
 
 def takes_increment(relation: Relation, existing: TableInfo | None, full_refresh: bool) -> bool:
-    """Whether a run adds to the table that is there, rather than building it anew."""
+    """Whether a run adds to the existing table, rather than rebuilding it."""
     if existing is None or existing.type != "table":
         return False
     if relation.snapshot:
@@ -74,14 +71,14 @@ def refuse_to_discard_history(action: Action, existing: TableInfo | None) -> Non
 def _refuse_to_discard_unmarked_history(
     relation: Relation, existing: TableInfo, inspector: Inspector
 ) -> None:
-    """A snapshot that has lost its labels, as in a restore, still has its two columns."""
+    """Protect a snapshot that has lost its labels, as in a restore. Its two columns identify it."""
     is_known = marked_owner(relation.target, existing.labels) and OPERATION not in existing.labels
     if is_known or not _holds_history(existing):
         return
     build = relation.build
     operations = script(*build.pre_operations, *build.post_operations)
     if all(name in operations.casefold() for name in HISTORY_COLUMNS):
-        return  # They may be what adds the columns.
+        return  # The operations may add those columns.
     columns = columns_of(relation.target, build, verbatim(build.query), inspector)
     if columns and not all(find(columns, [name]) for name in HISTORY_COLUMNS):
         message = (
@@ -134,7 +131,7 @@ def _holds_history(existing: TableInfo) -> bool:
 
 
 def _require_same_partitions(table: Relation, existing: TableInfo) -> None:
-    # A partitioning that the config leaves unsaid may have been made by hand, and harms nothing.
+    # If the config sets no partitioning, keep the table's. Someone may have set it by hand.
     asked = Partitioning.parse(options_of(table).partition_by)
     if asked and asked != Partitioning.parse(existing.partition_by):
         raise _would_lose_rows(table, "must be rebuilt to change its partitioning")
@@ -153,7 +150,7 @@ def _require_same_format(relation: Relation, existing: TableInfo) -> None:
 
 
 def _is_current(view: Relation, existing: TableInfo, inspector: Inspector) -> bool:
-    """A materialized view is kept only if it is unchanged, and all that it reads is older."""
+    """Whether a materialized view is unchanged, and was created after every table that it reads."""
     definition = labels_of(view).get(DEFINITION)
     if definition is None or existing.labels.get(DEFINITION) != definition:
         return False

@@ -1,6 +1,6 @@
 """Moves a leading `SET @@reservation` out of the SQL and onto the job.
 
-There it cannot come before a DECLARE, nor turn one statement into a script.
+In the SQL, the SET would make a later DECLARE invalid, and turn a single statement into a script.
 """
 
 import re
@@ -18,7 +18,7 @@ _RULE = "SET @@reservation in its SQL"
 
 
 def lift_reservation(action: Action, incrementally: bool = False) -> Action:
-    """Lift from the SQL that will run. A SET further down a script stays where it is."""
+    """Move the SET of the form that will run. A SET further down a script stays where it is."""
     reservation = None
     match action:
         case Operation():

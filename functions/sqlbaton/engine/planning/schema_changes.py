@@ -11,7 +11,7 @@ from sqlbaton.engine.planning.columns import (
     by_name,
     compare,
     find,
-    listed,
+    join_paths,
     type_sql,
     widened,
 )
@@ -34,13 +34,13 @@ class Fit(NamedTuple):
     """How the new rows go into the table."""
 
     rows: str  # The query, with each struct's fields in the table's order.
-    columns: tuple[Column, ...]  # Those that are written.
+    columns: tuple[Column, ...]  # The columns that are written.
     added: tuple[Column, ...] = ()
     extended: tuple[Column, ...] = ()  # Stored structs, with the fields that they gain.
     dropped: tuple[str, ...] = ()
-    others: tuple[Column, ...] = ()  # Those that stay, though the query does not fill them.
-    is_certain: bool = True  # A dry run may have to assume that the columns stay the same.
-    is_checkable: bool = True  # Whether a dry run can write the statement with no more than that.
+    others: tuple[Column, ...] = ()  # Stored columns that the query does not fill.
+    is_certain: bool = True  # False if a dry run had to assume that the columns stay the same.
+    is_checkable: bool = True  # False if a dry run knows too little to write the statement.
 
     def add_columns(self, table: Target) -> str:
         columns = (f"{quote_name(each.name)} {type_sql(each)}" for each in self.added)
@@ -82,7 +82,7 @@ def fit_rows(
 def _after_pre_operations(
     table: Relation, increment: Increment, columns: Sequence[Column], project: str
 ) -> tuple[tuple[Column, ...], set[str]]:
-    """Follow their ALTER TABLE. Give the stored columns that stay, and the names that they add."""
+    """Apply the pre-operations' ALTER TABLEs. Return the columns that stay, and the added names."""
     stored, coming = by_name(columns), set()
     for each in references_by_statement(script(*increment.build.pre_operations)):
         if (
@@ -114,6 +114,7 @@ def _columns_of_query(
 def _objection(
     table: Relation, increment: Increment, existing: TableInfo, difference: Difference
 ) -> str:
+    """Say why the table cannot take the query's columns, or return "" if it can."""
     mode = increment.on_schema_change
     if mode == "fail" and difference:
         return "onSchemaChange is FAIL"
@@ -126,7 +127,7 @@ def _objection(
     if increment.protected:
         return "a protected table never loses a column"
     if nested := [path for path in difference.removed if len(path) > 1]:
-        return f"BigQuery cannot drop the nested field {listed(nested)}"
+        return f"BigQuery cannot drop the nested field {join_paths(nested)}"
     partitioning = Partitioning.parse(existing.partition_by)
     needed = {
         "its unique key must stay": [column_path(key)[0] for key in increment.unique_key],

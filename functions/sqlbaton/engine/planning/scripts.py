@@ -7,9 +7,9 @@ from sqlbaton_compiler.sql.quoting import quote_text
 from sqlbaton_compiler.sql.statements import QUERIES, ROW_CHANGES, statements
 from sqlbaton_compiler.sql.tokens import has_code, tokens
 
-# Statements that take effect whole or not at all. CALL, EXECUTE, BEGIN and loops may hold more.
+# These take effect whole or not at all. CALL, EXECUTE, BEGIN and loops may hold several writes.
 _ATOMIC = QUERIES | ROW_CHANGES | {"CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "ASSERT"}
-_FIXED = "\x1e\x1f"  # Begins each line that must not be indented. To the scanner, white space.
+_FIXED = "\x1e\x1f"  # Starts a line that must not be indented. It scans as white space.
 _MOVABLE_LINE = re.compile(rf"^(?!$|{_FIXED})", re.MULTILINE)
 
 
@@ -19,7 +19,7 @@ def script(*pieces: str) -> str:
 
 
 def block(*pieces: str) -> str:
-    """Make a scope, in which variables may be declared though other statements came before."""
+    """Wrap statements in BEGIN and END, where variables may be declared even mid-script."""
     return f"BEGIN\n{_body(pieces)}\nEND"
 
 
@@ -33,7 +33,7 @@ def attempt(statement: str, *on_error: str) -> str:
     return f"BEGIN\n{_body([statement])}\nEXCEPTION WHEN ERROR THEN\n{_body(on_error)}\nEND"
 
 
-def raising(message: str) -> str:
+def raise_error(message: str) -> str:
     return f"RAISE USING MESSAGE = {quote_text(message)}"
 
 
@@ -42,12 +42,12 @@ def bracketed(sql: str) -> str:
 
 
 def verbatim(sql: str) -> str:
-    """Mark a project's own text, so that it stays as it is however deeply it is nested."""
+    """Mark a project's own SQL so that nesting never indents it, which could change its strings."""
     return _FIXED + sql.strip().replace("\n", f"\n{_FIXED}")
 
 
 def is_retry_safe(sql: str) -> bool:
-    """Whether a failure leaves nothing behind: all that lasts is one statement or commit."""
+    """Whether a failure leaves no write behind: the only write is the last statement or commit."""
     found = list(statements(sql))
     first = next((at for at, each in enumerate(found[:-1]) if not each.leaves_nothing), -1)
     verbs = ["" if each.lead else each.verb for each in found[first:]]

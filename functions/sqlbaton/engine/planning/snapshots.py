@@ -4,11 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlbaton.engine.planning.columns import by_name, compare, find, shared, type_sql, widened
-from sqlbaton.engine.planning.comparisons import same
-from sqlbaton.engine.planning.definitions import column_name, demanded_filter
+from sqlbaton.engine.planning.columns import (
+    by_name,
+    common_columns,
+    compare,
+    find,
+    type_sql,
+    widened,
+)
+from sqlbaton.engine.planning.comparisons import same_value
+from sqlbaton.engine.planning.definitions import column_name, required_filter
 from sqlbaton.engine.planning.schema_changes import Fit, in_field_order
-from sqlbaton.engine.planning.scripts import bracketed, branch, raising, verbatim
+from sqlbaton.engine.planning.scripts import bracketed, branch, raise_error, verbatim
 from sqlbaton.engine.planning.strategies import STAGED, Strategy, all_of
 from sqlbaton.engine.planning.versions import NOW, TOMORROW, Source, source_of
 from sqlbaton_compiler.actions.increments import NEW, OLD, column_path
@@ -16,7 +23,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.graph import VALID_FROM, VALID_TO, Build, Snapshot
 from sqlbaton_compiler.sql.quoting import quote_name
 
-# Each row is carried as one struct, so that no name of a project's can clash with one of ours.
+# Each row is carried as one struct, so that the project's column names cannot clash with ours.
 _NEW_ROW, _OLD_ROW = "sqlbaton_new.fields", "sqlbaton_old.fields"
 _CLOSED_AT = "sqlbaton_past.closed_at"  # When the key's last closed version ended.
 
@@ -92,15 +99,15 @@ class Versioning(Strategy):
             )
         dated_by = self.snapshot.updated_at
         if self.snapshot.is_backfilled and find(self.existing.columns, column_path(dated_by)):
-            faults[f"EXISTS{bracketed(self._overtaken())}"] = (
+            faults[f"EXISTS{bracketed(self._late_rows())}"] = (
                 f"A row of this window has an earlier {dated_by} than its key's current version in"
                 f" {target}, so the snapshot is unchanged. A history grows only at its end."
                 " Backfill a new snapshot from its first day, or exclude this one."
             )
-        return [branch(test, [raising(message)]) for test, message in faults.items()]
+        return [branch(test, [raise_error(message)]) for test, message in faults.items()]
 
-    def _overtaken(self) -> str:
-        """Find the new rows that come too late to be recorded, and are not on record already."""
+    def _late_rows(self) -> str:
+        """Select the new rows that are older than their key's current version, and not stored."""
         new, old = map(self._source.updated_at, (NEW, OLD))
         keys = (f"{OLD}.{key} = {NEW}.{key}" for key in self._source.keys)
         return (
@@ -115,7 +122,7 @@ class Versioning(Strategy):
         return source_of(self.table, self.snapshot, self.inspector)
 
     def _write(self, rows: str) -> str:
-        """A MERGE does one thing for each source row, so a changed key has two: one closes."""
+        """Write the MERGE. A changed key has two source rows: one to close, and one to insert."""
         keys = (f"{OLD}.{key} = {NEW}.old_row.{key}" for key in self._source.keys)
         on = [f"{NEW}.closes", *keys, f"{OLD}.{VALID_TO} IS NULL", self._any_partition]
         return self._merge(
@@ -128,6 +135,7 @@ class Versioning(Strategy):
         )
 
     def _changes(self, rows: str) -> str:
+        """Select one row for each version to close, and one for each version to insert."""
         keys = list(self._source.keys)
         current = f"SELECT {OLD} AS fields {self._stored('IS NULL')}"
         named = ", ".join(f"{OLD}.{key} AS key_{at}" for at, key in enumerate(keys))
@@ -154,28 +162,29 @@ class Versioning(Strategy):
         )
 
     def _unchanged(self) -> Iterator[str]:
+        """Yield the conditions under which a new row needs no new version."""
         if self.snapshot.updated_at:
             new, old = map(self._source.updated_at, (_NEW_ROW, _OLD_ROW))
             yield f"IFNULL({new} <= {old}, FALSE)"
             return
         # A column or a field that the query no longer has is not compared.
-        columns = shared(self.fit.columns, self._source.columns or ())
+        columns = common_columns(self.fit.columns, self._source.columns or ())
         for name in self.snapshot.check_columns or [quote_name(each.name) for each in columns]:
             path, sql = column_path(name), column_name(name)
             if column := find(columns, path):
                 stored, given = find(self.fit.columns, path), self._source.column(name)
                 is_one_type = bool(stored and given and type_sql(stored) == type_sql(given))
-                yield same(f"{_OLD_ROW}.{sql}", f"{_NEW_ROW}.{sql}", column, is_one_type)
+                yield same_value(f"{_OLD_ROW}.{sql}", f"{_NEW_ROW}.{sql}", column, is_one_type)
 
     @property
     def _changed_at(self) -> str:
-        """A key's versions never overlap and are never empty, whatever the clock does."""
+        """The time of a change, adjusted so that a key's versions never overlap or are empty."""
         when = NOW
         if self.snapshot.updated_at:
             updated = self._source.updated_at(_NEW_ROW)
             # A key that returns with its old date was absent until now.
             is_back = f"{_OLD_ROW}.{VALID_FROM} IS NULL AND {updated} < {_CLOSED_AT}"
-            # A version that a run dated may be younger than the date of the next.
+            # A version dated by the clock may start after the next row's updatedAt.
             is_early = f"{updated} <= {_OLD_ROW}.{VALID_FROM}"
             when = f"IF({updated} IS NULL OR {is_back} OR {is_early}, {NOW}, {updated})"
         after_start = f"TIMESTAMP_ADD({_OLD_ROW}.{VALID_FROM}, INTERVAL 1 MICROSECOND)"
@@ -190,4 +199,4 @@ class Versioning(Strategy):
 
     @property
     def _any_partition(self) -> str:
-        return demanded_filter(self.table, self.existing, OLD)
+        return required_filter(self.table, self.existing, OLD)

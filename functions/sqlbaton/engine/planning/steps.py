@@ -1,4 +1,4 @@
-"""The one planner: from an action and the tables as they are to the jobs that run it."""
+"""The planner's entry point: turns an action and the existing tables into the jobs to run."""
 
 from msgspec import structs
 
@@ -42,7 +42,7 @@ def plan_action(action: Action, inspector: Inspector, full_refresh: bool) -> Pla
 
 
 def _assertion_steps(assertion: Assertion) -> tuple[Step, ...]:
-    # The view stays, so that the failing rows are one query away.
+    # The view is kept, so that users can query the failing rows.
     view = assertion.target.sql
     marks = assertion.marks
     options = f"\n{options_clause({'labels': labels_literal(marks)})}" if marks else ""

@@ -1,4 +1,4 @@
-"""The ways in which new rows are written into a table that keeps its rows, one class for each."""
+"""The write strategies of an incremental table, one class for each."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -9,14 +9,14 @@ from itertools import pairwise
 from sqlbaton.engine.planning.columns import find
 from sqlbaton.engine.planning.definitions import (
     column_name,
-    demanded_filter,
     options_of,
     partition_expression,
+    required_filter,
 )
 from sqlbaton.engine.planning.inspector import Inspector
 from sqlbaton.engine.planning.queries import select_from
 from sqlbaton.engine.planning.schema_changes import Fit, fit_rows
-from sqlbaton.engine.planning.scripts import block, bracketed, branch, raising, script, verbatim
+from sqlbaton.engine.planning.scripts import block, bracketed, branch, raise_error, script, verbatim
 from sqlbaton.engine.ports import TableInfo
 from sqlbaton_compiler.actions.increments import NEW, OLD, column_path
 from sqlbaton_compiler.model.graph import Build, Increment, Relation
@@ -25,7 +25,7 @@ from sqlbaton_compiler.sql.quoting import quote_name, unquote
 from sqlbaton_compiler.sql.statements import statements
 from sqlbaton_compiler.sql.tokens import closed, has_code, tokens
 
-STAGED = "sqlbaton_rows"  # The temporary table of new rows, where they are read more than once.
+STAGED = "sqlbaton_rows"  # The temporary table of new rows, if they are read more than once.
 _PARTITIONS = "sqlbaton_partitions"
 
 
@@ -62,7 +62,7 @@ class Strategy(ABC):
         """Write the rows of the temporary table."""
 
     def preconditions(self) -> list[str]:
-        """End the script, before the table changes, if the staged rows must not be written."""
+        """Return checks that fail the script before any change, if the rows are unfit."""
         return []
 
     def _merge(self, source: str, on: str, *clauses: str) -> str:
@@ -76,7 +76,7 @@ class Strategy(ABC):
 
 @dataclass(frozen=True)
 class _Incremental(Strategy):
-    """The table has the query's columns, as far as `onSchemaChange` lets it follow them."""
+    """A strategy whose table follows the query's columns as far as `onSchemaChange` allows."""
 
     increment: Increment
 
@@ -107,7 +107,7 @@ class _Incremental(Strategy):
         """The conditions that limit which stored rows may be touched."""
         written = (self.increment.update_partition_filter, *self.increment.predicates)
         own = (verbatim(each) for each in written if has_code(each))
-        return [*own, demanded_filter(self.table, self.existing, OLD)]
+        return [*own, required_filter(self.table, self.existing, OLD)]
 
 
 class Append(_Incremental):
@@ -125,7 +125,7 @@ class Append(_Incremental):
 
 
 class _Keyed(_Incremental):
-    """Joins on plain `=`, which BigQuery can prune by, unless a new row has a NULL in its key."""
+    """Matches keys with `=`, which lets BigQuery prune, unless a new row has a NULL in its key."""
 
     effect = "merged into table"
 
@@ -145,7 +145,7 @@ class _Keyed(_Incremental):
             query, advice = self._ambiguity()
             key = ", ".join(self.increment.unique_key)
             message = f"A new row of {self.table.target} has a NULL in its key ({key}), {advice}"
-            null_safe.insert(0, branch(f"EXISTS{bracketed(query)}", [raising(message)]))
+            null_safe.insert(0, branch(f"EXISTS{bracketed(query)}", [raise_error(message)]))
         any_null = f"SELECT 1 FROM {STAGED} AS {NEW}\nWHERE {self._has_null}"
         return [branch(f"EXISTS{bracketed(any_null)}", null_safe, plain)]
 
@@ -155,7 +155,7 @@ class _Keyed(_Incremental):
 
     @property
     def _has_null(self) -> str:
-        """The test of a new row, or nothing if no NULL key is ever to be matched."""
+        """The condition that a new row has a NULL key, or "" if NULL keys are never matched."""
         tests = []
         for key in self.increment.unique_key if self.increment.null_keys != "insert" else ():
             column, value = find(self.fit.columns, column_path(key)), f"{NEW}.{column_name(key)}"
@@ -169,7 +169,7 @@ class _Keyed(_Incremental):
         return all_of([*(f"{OLD}.{k} {equals} {NEW}.{k}" for k in self._keys), *self._scope])
 
     def _source(self, rows: str) -> str:
-        """A column that the scope names with no alias must mean the stored row's, and only that."""
+        """Alias the new rows. Nest them if a bare name in a condition could mean their column."""
         found = list(tokens("\n".join(self._scope)))
         after_dot = {after.start() for dot, after in pairwise(found) if dot[0] == "."}
         bare = (unquote(t[0]) for t in found if t.start() not in after_dot)
@@ -177,8 +177,8 @@ class _Keyed(_Incremental):
             return f"(SELECT new_row AS {NEW} FROM {rows} AS new_row) AS sqlbaton_new"
         return f"{rows} AS {NEW}"
 
-    def _crowded_keys(self, rows_per_key: int) -> str:
-        """Find a NULL key that makes more than one pair of a stored row and a new one."""
+    def _ambiguous_keys(self, rows_per_key: int) -> str:
+        """Select each NULL key that joins more than one pair of a stored row and a new row."""
         key = f"TO_JSON_STRING(STRUCT({', '.join(f'{NEW}.{each}' for each in self._keys)}))"
         rows = f"SELECT * FROM {STAGED} AS {NEW}\nWHERE {self._has_null}"
         if not self.increment.predicates:  # Fewer rows give the same answer, and a linear join.
@@ -207,7 +207,7 @@ class Merge(_Keyed):
         return [self._merge(self._source(rows), self._on(equals), update, self._when_new)]
 
     def _ambiguity(self) -> tuple[str, str]:
-        return self._crowded_keys(rows_per_key=2), (
+        return self._ambiguous_keys(rows_per_key=2), (
             "and several stored rows, or several new ones, have that key. No row was merged."
             " Give such rows keys of their own or, to insert them as Dataform does,"
             f" add {self._setting('insert')} to sqlbaton.yaml."
@@ -230,7 +230,7 @@ class DeleteInsert(_Keyed):
         return [delete, self._insert_staged()]
 
     def _ambiguity(self) -> tuple[str, str]:
-        return self._crowded_keys(rows_per_key=1), (
+        return self._ambiguous_keys(rows_per_key=1), (
             "and several stored rows have that key. No row was deleted. In sqlbaton.yaml, add"
             f" {self._setting('insert')} to keep them as SAYN does,"
             f" or {self._setting('replace')} to delete them."
@@ -266,14 +266,14 @@ class Overwrite(_Incremental):
 
     @property
     def _partition(self) -> str:
-        """An expression that is equal for two rows just if BigQuery keeps them together."""
+        """An expression that is equal for two rows exactly when they share a partition."""
         written = closed(verbatim(partition_expression(self.table)))
         partitioning = Partitioning.parse(options_of(self.table).partition_by)
         column = partitioning and find(self.fit.columns, [partitioning.column])
         if not (partitioning and column):
             return written
         name = quote_name(column.name)
-        if partitioning.bounds:  # All that lies outside the ranges is one partition.
+        if partitioning.bounds:  # All values outside the ranges share one partition.
             start, end, _ = partitioning.bounds
             return f"IF({name} < {start} OR {name} >= {end}, 0, {written})"
         before = statements(script(*self.increment.build.pre_operations))

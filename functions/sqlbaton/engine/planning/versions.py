@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlbaton.engine.planning.columns import find, type_sql
+from sqlbaton.engine.planning.columns import find, has_equality, type_sql
 from sqlbaton.engine.planning.definitions import column_name
 from sqlbaton.engine.planning.inspector import Inspector
 from sqlbaton.engine.planning.probes import columns_of
@@ -17,15 +17,14 @@ from sqlbaton_compiler.model.graph import VALID_FROM, VALID_TO, Relation, Snapsh
 from sqlbaton_compiler.sql.quoting import quote_name, quote_text
 
 NOW = "CURRENT_TIMESTAMP()"  # It has one value throughout a statement.
-# No clock's error, and no local time that was taken for UTC, explains a later time than this.
+# A later time cannot be due to clock skew, or to a local time that was read as UTC.
 TOMORROW = f"TIMESTAMP_ADD({NOW}, INTERVAL 24 HOUR)"
-_NO_EQUALITY = ("JSON", "GEOGRAPHY")
 UPDATED_AT_TYPES = ("TIMESTAMP", "DATETIME", "DATE")
 
 
 @dataclass(frozen=True)
 class Source:
-    """The rows that a snapshot takes in. A dry run may not know their columns."""
+    """The rows of a snapshot's query. A dry run may not know their columns."""
 
     table: Relation
     snapshot: Snapshot
@@ -33,7 +32,7 @@ class Source:
 
     @property
     def keys(self) -> dict[str, str]:
-        """Give the path and the type of each value in the key. A struct counts as its fields."""
+        """The type of each value in the key, by its path. A struct counts as its fields."""
         return {
             path: type
             for key in self.snapshot.unique_key
@@ -44,7 +43,7 @@ class Source:
         return find(self.columns or (), column_path(written))
 
     def updated_at(self, row: str) -> str:
-        """Give a row's `updatedAt` as a TIMESTAMP, whatever the script's time zone."""
+        """Write a row's `updatedAt` as a TIMESTAMP, whatever the script's time zone."""
         column = self.column(self.snapshot.updated_at)
         value = f"{row}.{column_name(self.snapshot.updated_at)}"
         if column is None:
@@ -52,16 +51,19 @@ class Source:
         return value if column.type == "TIMESTAMP" else f"TIMESTAMP({value}, 'UTC')"
 
     def lacks_key(self, row: str) -> str:
-        """Test a row for a key that equals no key, as NULL and NaN do."""
+        """Write the condition that a row's key holds NULL or NaN, and so equals no key."""
         return " OR ".join(f"({row}.{key} = {row}.{key}) IS NOT TRUE" for key in self.keys)
 
     def grouping(self, row: str) -> str:
-        """A window cannot be partitioned by a float. Adding 0 makes -0 the same as 0."""
+        """List the key's values, for GROUP BY or PARTITION BY.
+
+        A window cannot be partitioned by a float, so floats become text. Adding 0 turns -0 into 0.
+        """
         values = ((f"{row}.{key}", type) for key, type in self.keys.items())
         return ", ".join(f"CAST({v} + 0 AS STRING)" if t == "FLOAT64" else v for v, t in values)
 
     def checked(self, query: str, columns: str = f"{NEW}.*") -> str:
-        """Select from the query's rows, in a statement that fails if any is unfit to be stored."""
+        """Select from the query's rows, and fail the statement on a bad key or a bad date."""
         target, named = self.table.target, ", ".join(self.snapshot.unique_key)
         key = f"TO_JSON_STRING(STRUCT({', '.join(f'{NEW}.{each}' for each in self.keys)}))"
         faults = {
@@ -82,7 +84,7 @@ class Source:
         return select_from(query, columns, f"AS {NEW}\nQUALIFY CASE{cases}\n  ELSE TRUE\nEND")
 
     def first_versions(self) -> str:
-        """Give the query of the snapshot's first build."""
+        """Write the query of the snapshot's first build."""
         start = self.updated_at(NEW) if self.snapshot.updated_at else NOW
         columns = f"{NEW}.*, {start} AS {VALID_FROM}, CAST(NULL AS TIMESTAMP) AS {VALID_TO}"
         return self.checked(verbatim(self.table.build.query), columns)
@@ -111,17 +113,12 @@ def _faults(
             yield f'{key} names "{name}", and the query has no such column.', fix
         elif any(each and each.repeated for each in above):
             yield f'{key} names "{name}", which is inside an array.', "Name the array itself."
-        elif key == "uniqueKey" and not _has_equality(column):
+        elif key == "uniqueKey" and not has_equality(column):
             message = f"Rows cannot be matched on the key {name}, of type {type_sql(column)}."
             yield message, "Correct the uniqueKey."
         elif key == "updatedAt" and (column.repeated or column.type not in UPDATED_AT_TYPES):
             message = f"updatedAt names {name}, of type {type_sql(column)}."
             yield message, "Make it a TIMESTAMP, a DATETIME or a DATE."
-
-
-def _has_equality(column: Column) -> bool:
-    is_plain = not column.repeated and column.type not in _NO_EQUALITY
-    return is_plain and all(map(_has_equality, column.fields))
 
 
 def _leaves(path: str, column: Column | None) -> Iterator[tuple[str, str]]:

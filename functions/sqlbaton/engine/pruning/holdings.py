@@ -1,4 +1,4 @@
-"""The tables and views in a project's Google projects, with their marks."""
+"""Lists the tables and views in the Google projects that a graph uses, with their owners."""
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +25,7 @@ class Holding:
 
     @property
     def made_for(self) -> Target:
-        """The action's own table, beside which a working table was made."""
+        """The table that a working table was made for. Any other table gives its own name."""
         name = self.target.name
         if name.startswith(WORKING_TABLE):
             name = name.removeprefix(WORKING_TABLE).partition("_")[2]
@@ -37,7 +37,7 @@ class Holding:
 
     @property
     def type(self) -> str:
-        """Name it as the action that built it was named."""
+        """The type of the action that built it, as `prune` prints it."""
         if SNAPSHOT in self.listed.labels:
             return "snapshot"
         is_incremental = self.listed.type == "table" and INCREMENTAL in self.listed.labels
@@ -55,8 +55,12 @@ class Holding:
         return f"DROP {keyword} IF EXISTS {self.target.sql}"
 
 
+def dataset_of(target: Target) -> Target:
+    return Target(target.database, target.schema, "")
+
+
 def datasets_around(graph: Graph, warehouse: Warehouse) -> list[Target]:
-    """List every dataset, since the last action of one may be the one that was removed."""
+    """List every dataset, since a removed action may have been the last one in its dataset."""
     built = {each.target.database for each in graph.actions if not isinstance(each, Declaration)}
     projects = sorted(built | {graph.project})
     return [Target(each, name, "") for each in projects for name in warehouse.datasets(each)]
@@ -69,7 +73,7 @@ def holdings_in(datasets: Iterable[Target], warehouse: Warehouse) -> list[Holdin
 
 
 def drop(holding: Holding, graph: Graph, warehouse: Warehouse) -> None:
-    """Drop it, unless someone has marked it anew since it was listed."""
+    """Drop the table or view, unless its labels have changed since it was listed."""
     now = warehouse.describe(holding.target)
     if now and now.labels != holding.listed.labels:
         raise changed_meanwhile(str(holding.target))

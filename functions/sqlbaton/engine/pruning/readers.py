@@ -1,4 +1,4 @@
-"""Which of some tables a project still reads or writes, directly or through views and routines."""
+"""Finds the tables that a project still reads or writes, even through views and routines."""
 
 import re
 from collections import defaultdict
@@ -50,10 +50,10 @@ def users_of(
     for action in graph.actions if tables else ():
         for name in _used_by(action, graph.project, definitions):
             alike = tables if name.table.endswith("*") else by_name.get(name.table.casefold(), ())
-            if name in listed:  # It means the table of that very spelling, and no other.
+            if name in listed:  # A table has this exact spelling, so no other is meant.
                 alike = [each for each in alike if each.path == name]
             users |= {t: action.name for t in alike if t not in users and name.may_mean(t.path)}
-    # What code reads is known only when it runs, so to mention a name is enough.
+    # Python's reads are known only when it runs, so any mention of a name counts as a use.
     code = {f"python/{path}": text for path, text in graph.python.items()}
     code |= {each.name: each.contents for each in graph.actions if isinstance(each, Foreign)}
     for user, text in code.items():
@@ -65,7 +65,7 @@ def users_of(
 def _used_by(action: Action, project: str, definitions: _Definitions) -> Iterator[Name]:
     dataset, scripts = action.default_dataset, list(scripts_of(action))
     yield from (each.path for each in tables_changed(action, project))
-    # A stored view, of a declaration or a disabled action, may read what no file names.
+    # The stored view of a declaration or a disabled action may read tables that no file names.
     named = [str(action.target)] if has_a_table(action) else []
     if isinstance(action, PythonTask):
         named += action.tables.get("src", {}).values()

@@ -1,4 +1,4 @@
-"""Decides what goes when an environment that has a dataset suffix of its own is removed whole."""
+"""Decides what `teardown` drops from the datasets that have an environment's suffix."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from sqlbaton.engine.ports import Warehouse
 from sqlbaton.engine.pruning.holdings import (
     Holding,
     changed_meanwhile,
+    dataset_of,
     datasets_around,
     holdings_in,
 )
@@ -20,7 +21,7 @@ from sqlbaton_compiler.sql.quoting import quote_name
 
 
 class Dataset(NamedTuple):
-    """With nothing that stays, the dataset itself goes, and its routines and models with it."""
+    """A dataset's tables. If none stays, the dataset is dropped with its routines and models."""
 
     target: Target
     going: list[Holding]
@@ -39,15 +40,15 @@ def datasets_to_remove(graph: Graph, owner: Owner, warehouse: Warehouse) -> list
     if not ours:  # Then nothing shows that these datasets are this environment's.
         return []
     running = [e for e in graph.actions if not (isinstance(e, Declaration) or e.disabled)]
-    # A script may name a dataset that all environments share, and that only ends like the suffix.
+    # A script may write to a shared dataset whose name only happens to end in the suffix.
     planned = (e for e in holdings if e.target in ours and OPERATION not in e.listed.labels)
-    built = {_dataset(e.target) for e in running} | {_dataset(e.target) for e in planned}
+    built = {dataset_of(e.target) for e in running} | {dataset_of(e.target) for e in planned}
     tasks = (each for each in running if isinstance(each, PythonTask))
-    built |= {_dataset(out) for task in tasks for out in tables_changed(task, graph.project)}
+    built |= {dataset_of(out) for task in tasks for out in tables_changed(task, graph.project)}
     sources = {each.target for each in graph.actions if isinstance(each, Declaration)}
     contents = defaultdict(list)
     for each in holdings:
-        contents[_dataset(each.target)].append(each)
+        contents[dataset_of(each.target)].append(each)
 
     def goes(holding: Holding) -> bool:
         return holding.target in ours and holding.target not in sources
@@ -79,7 +80,3 @@ def drop_dataset(dataset: Dataset, graph: Graph, warehouse: Warehouse) -> None:
         raise changed_meanwhile(dataset.name)
     sql = f"DROP SCHEMA IF EXISTS {quote_name(dataset.name)} CASCADE"
     run_query(warehouse, sql, graph.project, graph.location)
-
-
-def _dataset(target: Target) -> Target:
-    return Target(target.database, target.schema, "")

@@ -1,4 +1,4 @@
-"""The commands that refusals and notices suggest. A terminal adds the folder or the address."""
+"""Writes the commands that errors and notices suggest. Callers add the folder or the URL."""
 
 import shlex
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ from sqlbaton.engine.state.commands import run_words
 from sqlbaton.engine.state.records import RunRequest
 from sqlbaton_compiler.model.options import CompileOptions
 
-UNSAFE_RESUME_CODE = "unsafe-resume"  # Of a refusal whose fix ends in a new run's command.
+UNSAFE_RESUME_CODE = "unsafe-resume"  # The fix of such an error may end in a command for a new run.
 NEW_RUN = "Start a new run: "
 _RUN = "sqlbaton run "
 # A deployment has one profile and one warehouse, and refuses these flags.
@@ -17,7 +17,7 @@ _LOCAL = ("--profile", "--warehouse")
 
 
 def new_run_command(request: RunRequest, options: CompileOptions, selectors: Iterable[str]) -> str:
-    """Write the command that runs these actions as the request did."""
+    """Write the command that runs these actions with the request's other flags."""
     request = structs.replace(request, actions=tuple(selectors))
     return shlex.join(["sqlbaton", *run_words(request, options)])
 
@@ -30,7 +30,7 @@ def half_applied_notice(run: str, action: str, resume: str) -> str:
 
 
 def located(code: str | None, text: str, command: Callable[..., str]) -> str:
-    """Have `command` write a refusal's command again, so that it acts where the run did."""
+    """Rewrite a refused resume's suggested command with `command`, which adds the folder or URL."""
     if code != UNSAFE_RESUME_CODE:
         return text
     before, _, words = text.partition(f"\n{NEW_RUN}{_RUN}")

@@ -1,4 +1,4 @@
-"""What each statement of an action does to the warehouse, as far as a repeat is concerned."""
+"""Describes each statement of an action as an effect: its kind, and what it reads and writes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
@@ -27,12 +27,12 @@ _RANDOM = frozenset({"RAND", "GENERATE_UUID", "TABLESAMPLE"})
 
 
 def fingerprint(sql: str) -> str:
-    """Tell SQL apart from other SQL, whatever its comments, spacing, quotes and letter case."""
+    """Hash SQL, ignoring its comments, spacing, quotes and letter case."""
     return sha256(repr(list(_wording(sql))).encode()).hexdigest()[:16]
 
 
 def exact_fingerprint(sql: str) -> str:
-    """Also heed the case of names after a dot or in backticks, which can pick another field."""
+    """Like `fingerprint`, but keep the case of dotted and quoted names, which can matter."""
     found = list(tokens(sql))
     names = (b[0] for a, b in pairwise(found) if a[0] == "." or b.lastgroup == "quoted")
     return fingerprint(sql) + repr(
@@ -41,7 +41,7 @@ def exact_fingerprint(sql: str) -> str:
 
 
 def effects_of_script(sql: str, project: str, dataset: str) -> list[Effect]:
-    """Give one effect for each of a job's statements."""
+    """Return one effect for each of a job's statements."""
     found = references_by_statement(sql)
     kinds = [_kind(statement, named) for statement, named in found]
     # Variables, transactions and control flow make a statement's meaning depend on the rest.
@@ -65,7 +65,7 @@ def effects_of_script(sql: str, project: str, dataset: str) -> list[Effect]:
 
 
 def effects_of_build(table: Relation, project: str, incrementally: bool) -> list[Effect]:
-    """Give the effects of the operations, with the planner's write in place of the query."""
+    """Return the effects of the operations, with the planner's write in place of the query."""
     increment = table.increment if incrementally else None
     build = increment.build if increment else table.build
     script = SEPARATOR.join((*build.pre_operations, build.query, *build.post_operations))
@@ -85,7 +85,7 @@ def effects_of_build(table: Relation, project: str, incrementally: bool) -> list
 
 
 def effects_of(action: Action, project: str) -> list[Effect]:
-    """Give the effects of a whole action, on a table that exists."""
+    """Return the effects of a whole action. For an incremental table, include both forms."""
     match action:
         case Relation():
             later = effects_of_build(action, project, incrementally=True)
@@ -105,7 +105,7 @@ def effects_of_scripts(scripts: Iterable[str], project: str, dataset: str) -> li
 
 
 def as_remembered(effects: Iterable[Effect]) -> list[Effect]:
-    """A Python task can keep what a query gave, as a script does in a variable."""
+    """Treat a Python task's queries like assignments to variables, since it can keep their rows."""
     return [structs.replace(e, kind=Kind.SESSION) if e.kind is Kind.READ else e for e in effects]
 
 
@@ -120,7 +120,7 @@ def _wording(sql: str) -> Iterator[str]:
 
 
 def _kind(statement: Statement, named: Sequence[Reference]) -> Kind:
-    """Whatever is not known to be one of the other kinds is UNKNOWN."""
+    """Classify a statement. Anything that is not recognised is UNKNOWN."""
     verb, words = statement.verb, statement.words
     subject = next((each for each in named if each.is_written and not each.in_string), None)
     if verb in QUERIES or verb == "ASSERT":
@@ -163,7 +163,7 @@ def _is_random(query: str) -> bool:
 
 def _kind_of_increment(increment: Increment) -> Kind:
     is_keyed = bool(increment.unique_key) or increment.strategy == "insert_overwrite"
-    # A row that a filter hides from the match, or whose key is drawn anew, is added again.
+    # A repeat adds a row again if a filter hides it from the match, or if its key is random.
     is_filtered = bool(increment.update_partition_filter or increment.predicates)
     is_random = _is_random(increment.build.query)
     return Kind.UPSERT if is_keyed and not is_filtered and not is_random else Kind.APPEND

@@ -17,7 +17,7 @@ from sqlbaton_compiler.model.graph import Action, Operation
 
 
 def note(ledger: Ledger, plan: Plan, action: Action, intent: Intent, result: Result) -> None:
-    """Leave word if the result, which is no success, is of an action that is half applied."""
+    """Record the action as half applied, if its failed attempt may have written rows."""
     if action.idempotent or not (landed := landing(ledger, plan, action, intent, result)):
         return
     effects = [each for each in landed.effects if each.changes_rows]
@@ -53,9 +53,9 @@ def among(
     return tuple(found)
 
 
-def settle(ledger: Ledger, warehouse: str, told: HalfApplied) -> None:
-    """Forget it, unless a still later run has left the action half applied again."""
-    key = keys.half_applied(warehouse, told.action)
+def settle(ledger: Ledger, warehouse: str, record: HalfApplied) -> None:
+    """Delete the record, unless a later run has left the action half applied again."""
+    key = keys.half_applied(warehouse, record.action)
     stored = ledger.store.read(key.path)
-    if stored and key.decode(stored.data).run == told.run:
+    if stored and key.decode(stored.data).run == record.run:
         ledger.store.delete(key.path, stored.generation)

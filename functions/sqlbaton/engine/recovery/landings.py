@@ -1,4 +1,4 @@
-"""What an action has left in the warehouse, read from its intent and its result."""
+"""Works out from an action's intent and result which writes landed, that is, were committed."""
 
 from collections.abc import Iterable, Sequence
 
@@ -19,7 +19,7 @@ from sqlbaton_compiler.model.graph import Action, Operation, PythonTask, Relatio
 def landing(
     ledger: Ledger, plan: Plan, action: Action, intent: Intent, result: Result
 ) -> Landed | None:
-    """Say what one attempt that did not succeed has written, or may have."""
+    """Return what a failed or cancelled attempt has written, or may have written."""
     if not (result.steps_done or result.partway):
         return None
     landed = Landed(run=plan.run, partway=result.partway, doubtful=())
@@ -35,16 +35,16 @@ def landing(
     return None
 
 
-def whole(action: Action, run: str, project: str) -> Landed:
-    """Say what an action that succeeded has written."""
+def landed_by_success(action: Action, run: str, project: str) -> Landed:
+    """Return what an action that succeeded has written."""
     effects = tuple(effects_of(action, project))
     if isinstance(action, Operation):
         return Landed(run=run, done=effects, doubtful=())
     return Landed(run=run, doubtful=effects)
 
 
-def added(before: Landed | None, latest: Landed) -> Landed:
-    """Join two attempts. A statement is untried only if both attempts say so."""
+def combine_attempts(before: Landed | None, latest: Landed) -> Landed:
+    """Combine two attempts. A statement is untried only if both attempts left it untried."""
     if before is None:
         return latest
     finished = {each.fingerprint for each in latest.done}
@@ -57,13 +57,13 @@ def added(before: Landed | None, latest: Landed) -> Landed:
     )
 
 
-def in_doubt(landed: Landed) -> Landed:
-    """Say the same of an action that is to run again whole, and so may skip no statement."""
+def as_doubtful(landed: Landed) -> Landed:
+    """Mark every landed statement as doubtful, so that a full rerun skips none of them."""
     return Landed(run=landed.run, partway=landed.partway, doubtful=landed.effects)
 
 
-def not_in(landed: Landed, effects: Iterable[Effect]) -> Landed:
-    """Keep the landed statements that are none of these."""
+def without_effects(landed: Landed, effects: Iterable[Effect]) -> Landed:
+    """Remove the given statements from those that landed."""
     known = {each.fingerprint for each in effects}
     return structs.replace(
         landed,
@@ -92,7 +92,7 @@ def _of_operation(landed: Landed, project: str, intent: Intent, result: Result) 
 def _of_relation(
     landed: Landed, plan: Plan, table: Relation, intent: Intent, result: Result
 ) -> Landed | None:
-    """Only the last step writes more than working tables, added columns and metadata."""
+    """Return what a table's attempt wrote. Only its last step can change the table's rows."""
     left = intent.steps[result.steps_done :]
     begun = intent.steps[: result.steps_done + result.partway]
     if len(begun) < len(intent.steps) and all(step.retry_safe for step in begun):
@@ -107,7 +107,10 @@ def _of_relation(
 
 
 def _may_have_landed(effects: Sequence[Effect], result: Result) -> list[Effect]:
-    """A script does not say where it stopped. A count of rows says nothing of DDL."""
+    """Select the effects that a failed script may have had.
+
+    The job does not report where the script stopped, and its count of rows does not cover DDL.
+    """
     *_, last = effects or [UNKNOWN]
     # The planner's write, which has no fingerprint, may be several statements.
     is_one_statement = last.fingerprint and last.kind is not Kind.UNKNOWN

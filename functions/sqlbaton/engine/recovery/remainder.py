@@ -1,4 +1,4 @@
-"""What is left of an action that an earlier run of the line began."""
+"""Works out what is left to run of an action that an earlier run of the chain began."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,8 +23,8 @@ _IF_IDEMPOTENT = "If it is safe to repeat, list it under `idempotent` in sqlbato
 _EARLY = "An earlier version started this resumption of run {}, and recorded too little."
 
 
-class _Doubt(Exception):
-    """Says why going on could repeat or lose a write, and what would let a resume go on."""
+class _UnsafeResume(Exception):
+    """Says why resuming could repeat or lose a write, and what would make it safe."""
 
     def __init__(self, reason: str, remedy: str = "Undo that edit, and resume.") -> None:
         self.reason = reason
@@ -32,36 +32,38 @@ class _Doubt(Exception):
 
 
 def remainder(action: Action, planned: Planned, plan: Plan) -> Planned:
-    """Leave out of a plan what has landed, or refuse one that could write some of it twice."""
+    """Remove the landed statements from a plan. Raise if the rest could repeat a write."""
     if (landed := plan.landed.get(action.name)) is None:
         return planned
     try:
         if landed.doubtful is None:
-            raise _Doubt(_EARLY, "Resume once more.")
+            raise _UnsafeResume(_EARLY, "Resume once more.")
         if isinstance(action, Operation):
             return Planned(planned.effect, _steps_left(action, planned.steps, landed, plan.project))
         if landed.all_steps and isinstance(action, Relation):
-            # Its rows landed and its notes did not. Planned afresh, it might add the rows again.
+            # Only its notes failed. Running the whole plan might add the rows again.
             notes = planned.steps[-1].notes
             return Planned("described table", (Step(sql="SELECT 1", notes=notes),))
-        coming = _coming(action, plan.project, plan.request.full_refresh)
+        coming = _effects_of_rerun(action, plan.project, plan.request.full_refresh)
         _check_doubts(action, landed, landed.done, coming, untried=())
         return planned
-    except _Doubt as doubt:
+    except _UnsafeResume as unsafe:
         command = new_run_command(plan.request, plan.options, landed.restart or [action.name])
-        fix = f"{doubt.remedy} Or check what it wrote, and run all of it again."
-        message = doubt.reason.format(landed.run)
+        fix = f"{unsafe.remedy} Or check what it wrote, and run all of it again."
+        message = unsafe.reason.format(landed.run)
         raise UserError(
             Diagnostic(message, f"{fix}\n{NEW_RUN}{command}", code=UNSAFE_RESUME_CODE)
         ) from None
 
 
 def can_run_again(action: Action, earlier: Sequence[Effect], project: str, afresh: bool) -> bool:
-    """Whether a table or a task may run whole after those statements."""
-    return action.idempotent or not could_repeat(earlier, _coming(action, project, afresh))
+    """Whether a table or a task may run from its start after the `earlier` statements."""
+    return action.idempotent or not could_repeat(
+        earlier, _effects_of_rerun(action, project, afresh)
+    )
 
 
-def _coming(action: Action, project: str, full_refresh: bool) -> list[Effect]:
+def _effects_of_rerun(action: Action, project: str, full_refresh: bool) -> list[Effect]:
     if isinstance(action, Relation):
         return effects_of_build(action, project, action.keeps_rows(full_refresh))
     return [UNKNOWN] if isinstance(action, PythonTask) else []
@@ -70,12 +72,12 @@ def _coming(action: Action, project: str, full_refresh: bool) -> list[Effect]:
 def _steps_left(
     action: Operation, steps: Sequence[Step], landed: Landed, project: str
 ) -> tuple[Step, ...]:
-    """Match statements, not steps, so that steps may be split and joined."""
+    """Remove the landed statements from the steps, which an edit may have split or joined."""
     scripts = [effects_of_script(step.sql, project, action.default_dataset) for step in steps]
     effects = [each for script in scripts for each in script]
     _check_copies(effects, landed)
-    _, skips = _matched(landed.done, effects)
-    unmatched, _ = _matched(effects, landed.done)
+    _, skips = _pair_off(landed.done, effects)
+    unmatched, _ = _pair_off(effects, landed.done)
     coming = [each for each, is_skipped in zip(effects, skips, strict=True) if not is_skipped]
     _check_order(effects, skips, landed.done, unmatched)
     _check_doubts(action, landed, unmatched, coming, landed.untried)
@@ -87,8 +89,10 @@ def _steps_left(
     return tuple(filter(None, left))
 
 
-def _matched(known: Sequence[Effect], effects: Sequence[Effect]) -> tuple[list[Effect], list[bool]]:
-    """Pair off equal statements. Give the effects that are left over, and which were paired."""
+def _pair_off(
+    known: Sequence[Effect], effects: Sequence[Effect]
+) -> tuple[list[Effect], list[bool]]:
+    """Pair equal statements. Return the unpaired `effects`, and a flag for each that is paired."""
     spare = Counter(each.fingerprint for each in known)
     paired = []
     for each in effects:
@@ -98,12 +102,13 @@ def _matched(known: Sequence[Effect], effects: Sequence[Effect]) -> tuple[list[E
 
 
 def _check_copies(effects: Sequence[Effect], landed: Landed) -> None:
+    """Refuse if an edit has made it unclear which copies of a statement have landed."""
     done = Counter(each.fingerprint for each in landed.done if each.changes_rows)
     now, untried = Counter(each.fingerprint for each in effects), Counter(landed.untried)
     for statement, count in done.items():
         is_plain = now[statement] in (0, count + untried[statement])
         if not is_plain and (untried[statement] or now[statement] > count):
-            raise _Doubt(_COPIED)
+            raise _UnsafeResume(_COPIED)
 
 
 def _check_order(
@@ -112,20 +117,21 @@ def _check_order(
     done: Sequence[Effect],
     unmatched: Sequence[Effect],
 ) -> None:
+    """Refuse if skipping the landed statements would apply the writes in the wrong order."""
     overtaken: list[Effect] = []
     for effect, is_skipped in zip(effects, skips, strict=True):
         if not is_skipped:
             overtaken.append(effect)
         elif any(order_matters(each, effect) for each in overtaken):
-            raise _Doubt(_MOVED)
-    # An edit was undone, so the table holds what the edited statement put there.
+            raise _UnsafeResume(_MOVED)
+    # If an edit was undone, the table still holds the rows of the edited statement.
     for edited in (each for each in unmatched if each.kind is Kind.REPLACE):
         before = done[: done.index(edited)]
         if any(
             e not in unmatched and e.kind is Kind.REPLACE and overlap(e.writes, edited.writes)
             for e in before
         ):
-            raise _Doubt(_CHANGED)
+            raise _UnsafeResume(_CHANGED)
 
 
 def _check_doubts(
@@ -135,13 +141,16 @@ def _check_doubts(
     coming: Sequence[Effect],
     untried: Sequence[str],
 ) -> None:
-    """`unmatched` statements landed, and the action may now hold them in other words."""
+    """Refuse if the coming statements could repeat a write.
+
+    `unmatched` are landed statements that the action no longer has, or has in an edited form.
+    """
     if could_repeat(unmatched, coming, set(untried)):
-        raise _Doubt(_CHANGED)
+        raise _UnsafeResume(_CHANGED)
     earlier = [*unmatched, *(landed.doubtful or ())]
     if not action.idempotent and could_repeat(earlier, coming, set(untried)):
         what = "The task" if isinstance(action, PythonTask) else "Its script"
-        raise _Doubt(f"{what} {_PARTWAY}" if landed.partway else _WRITTEN, _IF_IDEMPOTENT)
+        raise _UnsafeResume(f"{what} {_PARTWAY}" if landed.partway else _WRITTEN, _IF_IDEMPOTENT)
 
 
 def _without(step: Step, skips: Sequence[bool]) -> Step | None:

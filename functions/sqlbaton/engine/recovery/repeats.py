@@ -1,11 +1,11 @@
-"""Whether statements may run where others may have run before. Only the harmless is allowed."""
+"""Decides whether statements are safe to run after others that may have landed."""
 
 from collections.abc import Collection, Iterable, Sequence
 
 from sqlbaton.engine.state.records import Effect, Kind
 from sqlbaton_compiler.sql.names import Name
 
-_ONLY_TAKING = (Kind.CLEAR, Kind.REMOVE)
+_ONLY_REMOVING = (Kind.CLEAR, Kind.REMOVE)
 _STARTING_AFRESH = (Kind.CLEAR, Kind.REPLACE)
 
 
@@ -17,7 +17,7 @@ def could_repeat(
     `untried` holds the fingerprints of statements that are known never to have run.
     """
     earlier = [each for each in earlier if each.changes_rows]
-    afresh: set[Name] = set()  # Tables of which the coming statements have left nothing old.
+    afresh: set[Name] = set()  # Tables that the coming statements have emptied or replaced.
     remembered: list[Name] = []  # Tables whose old rows may be in a variable.
     for at, effect in enumerate(coming if earlier else ()):
         reads = [name for name in effect.reads if name not in afresh]
@@ -33,7 +33,7 @@ def could_repeat(
 
 
 def order_matters(one: Effect, other: Effect) -> bool:
-    """Whether it could matter that the one runs after the other, and not before."""
+    """Whether swapping the order of two statements could change a table."""
     if other.kind is Kind.DEFINE and one.kind in (*_STARTING_AFRESH, Kind.CHANGE):
         return overlap(one.writes, other.writes)
     if not (one.changes_rows and other.changes_rows):
@@ -64,15 +64,16 @@ def _repeats(
     places = [at for at, each in enumerate(earlier) if overlap(each.writes, effect.writes)]
     if not places:
         return False
-    # It may have run, and what it reads has changed since then.
+    # The statement may have run already, and a table that it reads has changed since.
     if any(overlap(each.writes, reads) for each in earlier[places[0] :]):
         return True
     kinds = [earlier[at].kind for at in places]
     if effect.accumulates:
-        return not is_afresh and any(kind not in _ONLY_TAKING for kind in kinds)
-    # It may have run before a write that it would now undo, and that nothing makes again.
+        return not is_afresh and any(kind not in _ONLY_REMOVING for kind in kinds)
+    # The statement would undo a later write that landed, unless another statement redoes that
+    # write.
     since = places[kinds.index(effect.kind) :] if effect.kind in kinds else []
     undoes = any(earlier[at].accumulates for at in since)
     is_made_again = any(e.changes_rows and overlap(e.writes, effect.writes) for e in following)
-    is_ours = not effect.fingerprint  # A table is meant to hold what its query gives.
+    is_ours = not effect.fingerprint  # The planner's own write is meant to replace any rows.
     return undoes and effect.kind is not Kind.UPSERT and not (is_made_again or is_ours)

@@ -1,4 +1,4 @@
-"""Lines of resumptions: which run a request goes on from."""
+"""Follows a chain of runs, to find the run that a resume continues."""
 
 from msgspec import structs
 
@@ -10,7 +10,7 @@ from sqlbaton_compiler.model.errors import NotFound, UsageError
 
 
 def last_attempt(ledger: Ledger, run: str) -> Plan:
-    """Find the newest run in a run's line of resumptions, which alone knows all that landed."""
+    """Find the newest run of a run's chain. Only that run knows everything that has landed."""
     try:
         plan = History(ledger).plan(run)
     except NotFound as error:
@@ -19,7 +19,7 @@ def last_attempt(ledger: Ledger, run: str) -> Plan:
         raise UsageError(
             "resume", f"Run {plan.run} was a dry run.", "Name a real one.", code="cannot-resume"
         )
-    # One step back first, in case this run never won its place in the line.
+    # Go back one run first, in case this run lost the race to resume its predecessor.
     if plan.request.resume and (earlier := ledger.get(keys.plan(plan.request.resume))):
         plan = earlier
     while successor := ledger.get(keys.successor(plan.run)):
@@ -49,7 +49,7 @@ def refuse_beside_resume(request: RunRequest) -> None:
 
 
 def continuing(earlier: Plan, request: RunRequest) -> RunRequest:
-    """Ask again for what the earlier run was asked, at the pace and with the labels asked now."""
+    """Repeat the earlier run's request, with the few settings that a resume may change."""
     return structs.replace(
         earlier.request,
         resume=earlier.run,
@@ -61,22 +61,22 @@ def continuing(earlier: Plan, request: RunRequest) -> RunRequest:
     )
 
 
-def line_of(ledger: Ledger, run: str) -> list[Plan]:
-    """List a run and the runs that it resumed in turn, oldest first."""
-    line = [ledger.require(keys.plan(run))]
-    while earlier := line[0].request.resume:
+def chain_of(ledger: Ledger, run: str) -> list[Plan]:
+    """List a run and all the earlier runs of its chain, oldest first."""
+    chain = [ledger.require(keys.plan(run))]
+    while earlier := chain[0].request.resume:
         if (plan := ledger.get(keys.plan(earlier))) is None:
             message = f"Run {run} resumed run {earlier}, whose records have expired."
             raise UsageError("resume", message, "Start a new run.", code="run-expired")
-        line.insert(0, plan)
-    return line
+        chain.insert(0, plan)
+    return chain
 
 
 def records_to_resume(ledger: Ledger, run: str) -> list[str]:
-    """List the keys of all that a resumption of the run reads."""
+    """List the keys of every record that a resume of the run reads."""
     prefixes = {
         prefix
-        for plan in line_of(ledger, run)
+        for plan in chain_of(ledger, run)
         for prefix in (
             keys.records_of(plan.run),
             keys.tasks_of(plan.run),

@@ -1,10 +1,10 @@
-"""What some requests need beyond one compile: selectors with a git ref, and deferring."""
+"""Compiles for a request. A git ref in a selector, or `--defer`, needs a second compile."""
 
 from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
-from sqlbaton.engine.requests.deferring import deferred, with_clones
+from sqlbaton.engine.requests.deferring import with_clones, with_deferred_reads
 from sqlbaton.engine.state.records import RunRequest
 from sqlbaton_compiler.model.errors import UsageError, UserError
 from sqlbaton_compiler.model.graph import Graph
@@ -13,7 +13,7 @@ from sqlbaton_compiler.model.selector_syntax import comparisons_in
 from sqlbaton_compiler.model.selectors import Selector
 
 Compile = Callable[[CompileOptions], Graph]  # It raises the project's errors.
-# Gives the graph's `changed`, for the selectors that compare it with a git ref.
+# Returns the graph's `changed`, for the selectors that compare the graph with a git ref.
 Compare = Callable[[Graph, Sequence[str]], dict[str, tuple[str, ...]]]
 
 
@@ -34,9 +34,9 @@ def compile_request(
     if request.defer is not None:
         # Flags and parameters place this run's tables, so they must not move the other profile's.
         theirs = CompileOptions(now=options.now, profile=request.defer, warehouse=options.warehouse)
-        other = _other(compile, theirs)
+        other = _compile_other(compile, theirs)
         selected = Selector(graph.actions, changed).select(request.actions, request.exclude)
-        graph = deferred(graph, other, selected)
+        graph = with_deferred_reads(graph, other, selected)
         graph = with_clones(graph, other, selected) if request.clone else graph
     return graph
 
@@ -45,7 +45,7 @@ def _selectors(request: RunRequest) -> list[str]:
     return [*request.actions, *request.exclude]
 
 
-def _other(compile: Compile, options: CompileOptions) -> Graph:
+def _compile_other(compile: Compile, options: CompileOptions) -> Graph:
     try:
         return compile(options)
     except UsageError:

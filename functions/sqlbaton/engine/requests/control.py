@@ -36,12 +36,12 @@ def run_id_for(key: str) -> str:
 
 
 def request_cancel(ledger: Ledger, run: str, reason: str = ON_REQUEST) -> None:
-    """Leave word that whoever next handles the run will act on."""
+    """Store a request to cancel, which the run's next handler acts on."""
     ledger.create(keys.cancel(run), Stop(status=Status.CANCELLED, reason=reason))
 
 
 class Control:
-    """What commands, requests and timers ask of the engine. Each call may be repeated."""
+    """The engine's interface for commands, requests and timers. Each call is safe to repeat."""
 
     def __init__(
         self, ledger: Ledger, bus: Bus, clock: Clock, observe: Observer, warehouse: str, home: Home
@@ -75,7 +75,7 @@ class Control:
             NO_ACTIONS if stop else run_graph(release.topology, request, past.succeeded, timings)
         )
         running = {node.name for node in graph.nodes if node.part == "runs"}
-        # In this order: a run leaves its word before it leaves the list.
+        # Keep this order: a run records its half-applied actions before it stops being active.
         overlaps = any(other != run for other in self.active())
         unsettled = half_applied.among(self._ledger, self._warehouse, release, running)
         now = self._clock.now()
@@ -118,7 +118,7 @@ class Control:
         return plan
 
     def cancel(self, run: str, reason: str = ON_REQUEST) -> None:
-        """Admit nothing more, and stop the jobs that are running."""
+        """Start no more actions, and stop the jobs that are running."""
         request_cancel(self._ledger, run, reason)
         self.wake(run)
 

@@ -20,18 +20,18 @@ from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.references import Reference, renamed
 
 
-def deferred(graph: Graph, other: Graph, selected: Collection[str]) -> Graph:
+def with_deferred_reads(graph: Graph, other: Graph, selected: Collection[str]) -> Graph:
     """Point the selected actions' reads at `other`, the project under the other profile."""
-    elsewhere = _moves(graph, other, selected)
+    elsewhere = _deferred_names(graph, other, selected)
     actions = (
-        _reading(each, elsewhere, graph.project) if each.name in selected else each
+        _redirect_reads(each, elsewhere, graph.project) if each.name in selected else each
         for each in graph.actions
     )
     return structs.replace(graph, actions=tuple(actions))
 
 
 def with_clones(graph: Graph, other: Graph, selected: Collection[str]) -> Graph:
-    """Have each selected table that keeps its rows start as a clone of the other profile's."""
+    """Make each selected incremental table and snapshot start as a clone of the other profile's."""
     counterpart = counterparts(other)
     theirs = {action.target.path.within(other.project) for action in other.actions}
 
@@ -51,8 +51,8 @@ def with_clones(graph: Graph, other: Graph, selected: Collection[str]) -> Graph:
     return structs.replace(graph, actions=tuple(map(cloning, graph.actions)))
 
 
-def _moves(graph: Graph, other: Graph, selected: Collection[str]) -> dict[Name, Name]:
-    """Give each table that this run does not build its name under the other profile."""
+def _deferred_names(graph: Graph, other: Graph, selected: Collection[str]) -> dict[Name, Name]:
+    """Map each table that this run does not build to its name under the other profile."""
     counterpart = counterparts(other)
     moves: dict[Name, Name] = {}
     built: set[Name] = set()
@@ -70,26 +70,28 @@ def _tables(action: Action, project: str) -> list[Name]:
     if isinstance(action, PythonTask):
         outputs = action.tables.get("out", {}).values()
         return [Name.parse(name).within(project) for name in outputs]
-    if action.task and isinstance(action, Operation):  # A SAYN script's name is no table.
+    if action.task and isinstance(action, Operation):  # A SAYN script is not named for a table.
         return [target.path for target in tables_written(action, project)]
     return [action.target.path]
 
 
 def counterparts(other: Graph) -> Callable[[Action], Action | None]:
-    """Find an action under another profile, whose parameters may have changed even its name."""
+    """Return a lookup of an action under another profile, where even its name may differ."""
 
-    def marks(action: Action) -> list[object]:
+    def identities(action: Action) -> list[object]:
         canonical = action.canonical_target
         return [canonical, (action.file, canonical.name), (action.file, type(action))]
 
-    marked: dict[object, list[Action]] = defaultdict(list)
+    by_identity: dict[object, list[Action]] = defaultdict(list)
     for action in other.actions:
-        for mark in marks(action):
-            marked[mark].append(action)
-    return lambda action: next((marked[m][0] for m in marks(action) if len(marked[m]) == 1), None)
+        for identity in identities(action):
+            by_identity[identity].append(action)
+    return lambda action: next(
+        (by_identity[m][0] for m in identities(action) if len(by_identity[m]) == 1), None
+    )
 
 
-def _reading(action: Action, elsewhere: Mapping[Name, Name], project: str) -> Action:
+def _redirect_reads(action: Action, elsewhere: Mapping[Name, Name], project: str) -> Action:
     """Rename a table only where it is read, so that no write can leave this profile."""
 
     def moved(name: Name) -> Name | None:

@@ -1,6 +1,6 @@
-"""Keeps a project's statements, when a test runs them, from changing anything that lasts.
+"""Stops a project's statements from changing real tables when a test runs them.
 
-Only what is known to be harmless is kept, so a statement that is not understood is left out.
+Only statements that are known to be harmless are kept, so an unrecognised statement is left out.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _HARMLESS = QUERIES | STEERING | {"DECLARE", "SET", "ASSERT", "RAISE"}
 
 
 class Confinement:
-    """Lets the pieces of one script write to `scratch` and to its temporary tables alone."""
+    """Filters the pieces of one script, so that they write only `scratch` and temporary tables."""
 
     def __init__(self, scratch: Target | None = None) -> None:
         self.left_out: list[str] = []
@@ -40,9 +40,9 @@ class Confinement:
 
     def _allows(self, statement: Statement, written: Sequence[Reference]) -> bool:
         if statement.sets.startswith("dataset"):
-            return False  # A bare name must never come to mean a real table.
+            return False  # With a default dataset, a bare name could mean a real table.
         if statement.verb == "CREATE" and statement.is_temporary:
-            # A later piece is read on its own, where the name is bare.
+            # Later pieces are scanned alone, so they do not know that this name is temporary.
             self._writable.update(Name("", "", each.name.table) for each in written)
             return True
         if written:
@@ -53,7 +53,7 @@ class Confinement:
 
 
 def _changes_a_table(statement: Statement) -> bool:
-    """Whether it changes only the rows or columns of a plain table, or makes or drops one."""
+    """Whether the statement only creates or drops a plain table, or changes its rows or columns."""
     words = [word for word in statement.words[:4] if word not in ("OR", "REPLACE")]
     if words[:2] == ["ALTER", "TABLE"]:
         return "COLUMN" in statement.words

@@ -7,8 +7,8 @@ from decimal import Decimal
 from sqlbaton.engine.ports import Row
 
 
-def surplus(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
-    """Return the rows that have no equal among the others. Each of those answers for one."""
+def unmatched_rows(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
+    """Return the multiset difference: each row of `others` cancels one equal row."""
     unmatched = Counter(map(_comparable, others))
     left = []
     for row in rows:

@@ -19,7 +19,7 @@ class _Copy(NamedTuple):
 
 
 class Functions:
-    """A function that the project does not define, or that is remote, is called as it is."""
+    """Copies of the project's functions. Remote functions and outside ones are not copied."""
 
     def __init__(self, graph: Graph) -> None:
         self._project = graph.project
@@ -33,7 +33,10 @@ class Functions:
                 self._copies[original] = _Copy(name, f"CREATE TEMP {kind} {name.sql}{rest}")
 
     def with_definitions(self, sql: str, confine: Callable[[str], str]) -> str:
-        """Define what the script calls, each after its own callees. `confine` sees each copy."""
+        """Prefix the script with the functions that it calls, each after its own callees.
+
+        `confine` is applied to each function's definition.
+        """
         definitions: dict[Name, str] = {}
         begun: set[Name] = set()
 

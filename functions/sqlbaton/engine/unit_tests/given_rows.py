@@ -23,14 +23,17 @@ def as_table(subquery: str, real: Sequence[TableColumn]) -> str:
     }
     values |= {folded: quote_name(name) for folded, name in given.items()}
     order = dict.fromkeys([*(column.name.casefold() for column in real), *given])
-    names, subquery = [name for name in order if name in values], typed(subquery, real)
+    names, subquery = (
+        [name for name in order if name in values],
+        cast_untyped_values(subquery, real),
+    )
     if names == list(given):
         return subquery
     return f"(SELECT {', '.join(values[name] for name in names)} FROM {subquery})"
 
 
-def typed(query: str, real: Sequence[TableColumn]) -> str:
-    """Give each bare NULL and [] the type of its column, where SQL would choose INT64."""
+def cast_untyped_values(query: str, real: Sequence[TableColumn]) -> str:
+    """Cast each bare NULL and [] to its column's type. SQL would otherwise choose INT64."""
     types = {column.name.casefold(): spelled(column.type) for column in real}
     if not (types and (names := columns_in(query))):
         return query
@@ -46,7 +49,7 @@ def typed(query: str, real: Sequence[TableColumn]) -> str:
 
 
 def columns_in(query: str) -> dict[str, str]:
-    """Name the columns of a query, by their names in lower case. In any doubt, give none."""
+    """Map each lower-case column name of a query to its spelling. Return {} if any is unknown."""
     try:
         table = Resolver(OpenCatalog(), {}).table(parse_query(query))
     except (QueryError, RecursionError):
@@ -56,7 +59,7 @@ def columns_in(query: str) -> dict[str, str]:
 
 
 def _rows(node: syntax.Node) -> Iterator[list[syntax.Node]]:
-    """Yield the values of each SELECT in a union, or no values where they cannot be told."""
+    """Yield the values of each SELECT in a union, or [] for an operand that is not understood."""
     match node:
         case syntax.Query(pipes=()):
             yield from _rows(node.body)

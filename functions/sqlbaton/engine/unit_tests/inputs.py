@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import structs
 
-from sqlbaton.engine.unit_tests.given_rows import as_table, columns_in, typed
+from sqlbaton.engine.unit_tests.given_rows import as_table, cast_untyped_values, columns_in
 from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.catalog import UNLISTED, OpenCatalog, TableColumn
 from sqlbaton.googlesql.origins import VARIABLES, provenance
@@ -17,37 +17,34 @@ from sqlbaton_compiler.sql.quoting import quote_name
 from sqlbaton_compiler.sql.references import references
 from sqlbaton_compiler.sql.tokens import splice
 
-ColumnsOf = Callable[[str], Sequence[TableColumn]]  # Those that are known, by an action's name.
-
-
-def unknown_columns(action: str) -> Sequence[TableColumn]:
-    return ()
+ColumnsOf = Callable[[str], Sequence[TableColumn]]  # An action's known columns, by its name.
 
 
 def completed(test: UnitTest, columns_of: ColumnsOf) -> UnitTest:
-    """Make each input read as its table does: by the table's name, and with all of its columns."""
+    """Give each input its table's alias and all of its table's columns."""
     inputs = {action: as_table(sql, columns_of(action)) for action, sql in test.inputs.items()}
     rows = {name: inputs[action] for action, name in _placeholders(test).items()}
 
-    def fed(sql: str) -> str:
+    def with_inputs(sql: str) -> str:
         sql = reading_inputs(_with_placeholders(sql, test), {str(n): rows[n] for n in rows}, "")
-        for name, subquery in rows.items():  # Where it is no table, as in a string.
+        for name, subquery in rows.items():  # Any other placeholder, such as one in a string.
             sql = sql.replace(name.sql, subquery)
         return sql
 
     return structs.replace(
         test,
-        query=fed(test.query),
-        where=fed(test.where),
-        pre_operations=tuple(map(fed, test.pre_operations)),
-        post_operations=tuple(map(fed, test.post_operations)),
-        existing=test.existing and typed(test.existing, columns_of(str(test.subject))),
+        query=with_inputs(test.query),
+        where=with_inputs(test.where),
+        pre_operations=tuple(map(with_inputs, test.pre_operations)),
+        post_operations=tuple(map(with_inputs, test.post_operations)),
+        existing=test.existing
+        and cast_untyped_values(test.existing, columns_of(str(test.subject))),
         inputs=inputs,
     )
 
 
-def never_given(test: UnitTest, columns_of: ColumnsOf) -> set[str]:
-    """Name, in lower case, the columns that the inputs leave out and the query may only pass on."""
+def omitted_columns(test: UnitTest, columns_of: ColumnsOf) -> set[str]:
+    """Name, in lower case, the columns that the inputs omit and the query does not compute."""
     left_out = {
         column.name.casefold()
         for action, sql in test.inputs.items()
@@ -55,7 +52,7 @@ def never_given(test: UnitTest, columns_of: ColumnsOf) -> set[str]:
         for column in columns_of(action)
         if column.name.casefold() not in given
     }
-    return left_out and left_out - set(_computed(test, left_out))
+    return left_out and left_out - set(_computed_columns(test, left_out))
 
 
 def stray_columns(test: UnitTest, columns_of: ColumnsOf) -> Iterator[str]:
@@ -69,7 +66,7 @@ def stray_columns(test: UnitTest, columns_of: ColumnsOf) -> Iterator[str]:
 
 
 def reading_inputs(sql: str, inputs: Mapping[str, str], project: str) -> str:
-    """Make SQL that the compile did not render for the test, such as a function's, read them."""
+    """Put the inputs in place of the tables that the SQL reads by name, as a function's does."""
     by_table = {Name.parse(action).within(project): rows for action, rows in inputs.items()}
     edits = []
     for each in references(sql):
@@ -94,7 +91,7 @@ def _with_placeholders(sql: str, test: UnitTest) -> str:
     return sql
 
 
-def _computed(test: UnitTest, left_out: set[str]) -> Iterator[str]:
+def _computed_columns(test: UnitTest, left_out: set[str]) -> Iterator[str]:
     """Name the result's columns that are known to come from anything but the left-out ones."""
     sql = _with_placeholders(SEPARATOR.join([*test.pre_operations, test.query]), test)
     last = [

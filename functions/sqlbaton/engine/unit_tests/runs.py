@@ -16,17 +16,16 @@ from sqlbaton.engine.planning.scripts import script
 from sqlbaton.engine.planning.steps import plan_action
 from sqlbaton.engine.ports import Clock, Column, Grant, JobRef, Notes, Row, TableInfo, Warehouse
 from sqlbaton.engine.state.records import seconds_between
-from sqlbaton.engine.unit_tests.clock import frozen, timestamp_literal
+from sqlbaton.engine.unit_tests.clock import freeze_clock, timestamp_literal
 from sqlbaton.engine.unit_tests.confinement import Confinement
-from sqlbaton.engine.unit_tests.differences import column_mismatch, surplus
+from sqlbaton.engine.unit_tests.differences import column_mismatch, unmatched_rows
 from sqlbaton.engine.unit_tests.functions import Functions
 from sqlbaton.engine.unit_tests.inputs import (
     ColumnsOf,
     completed,
-    never_given,
+    omitted_columns,
     reading_inputs,
     stray_columns,
-    unknown_columns,
 )
 from sqlbaton.engine.unit_tests.stand_ins import stand_in
 from sqlbaton_compiler.mapping.origins import origins_of
@@ -47,7 +46,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     status: Literal["succeeded", "failed", "disabled"]
     seconds: float = 0
     error: str | None = None  # Why the rows could not be compared.
-    at: Location | None = None  # Where the SQL is that the warehouse would not run.
+    at: Location | None = None  # The place of the SQL that the warehouse refused.
     missing: list[Row] = []
     unexpected: list[Row] = []
     left_out: list[str] = []  # Statements that could have changed something real.
@@ -55,14 +54,14 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
 
 class Tester:
-    """Safe to use from many threads. SQL's clock reads `now`, by default the present."""
+    """Runs tests, from any number of threads. SQL's clock reads `now`, by default the present."""
 
     def __init__(
         self,
         graph: Graph,
         warehouse: Warehouse,
         clock: Clock,
-        columns_of: ColumnsOf = unknown_columns,
+        columns_of: ColumnsOf = lambda action: (),
         now: datetime | None = None,
     ) -> None:
         self.graph = graph
@@ -83,21 +82,21 @@ class Tester:
             return verdict
         started = self.clock.now()
         columns_of = self._columns.__getitem__
-        trial = _Trial(self, completed(test, columns_of))
+        test_run = _TestRun(self, completed(test, columns_of))
         try:
-            expected = trial.expected()
-            actual = trial.actual()
+            expected = test_run.expected()
+            actual = test_run.actual()
             if expected:
-                optional = trial.optional_columns(actual, never_given(test, columns_of))
+                optional = test_run.optional_columns(actual, omitted_columns(test, columns_of))
                 actual = _without(actual, optional, expected[0])
             error = column_mismatch(actual, expected)
         except UserError as failure:
             actual, expected = [], []
-            error = trial.in_the_projects_words(failure.as_prose())
+            error = test_run.with_real_name(failure.as_prose())
             if isinstance(failure, SqlFailed):
                 at = blame(origins_of(test, self.graph.source_map), error, [failure.sql])
                 verdict = structs.replace(verdict, at=at)
-        missing, unexpected = surplus(expected, actual), surplus(actual, expected)
+        missing, unexpected = unmatched_rows(expected, actual), unmatched_rows(actual, expected)
         return structs.replace(
             verdict,
             status="failed" if error or missing or unexpected else "succeeded",
@@ -105,13 +104,13 @@ class Tester:
             error=error,
             missing=missing,
             unexpected=unexpected,
-            left_out=list(map(trial.in_the_projects_words, trial.confine.left_out)),
+            left_out=list(map(test_run.with_real_name, test_run.confine.left_out)),
             warnings=list(stray_columns(test, columns_of)),
         )
 
 
-class _Trial:
-    """One test's jobs. To the planner it is an `Inspector` that shows the scratch table."""
+class _TestRun:
+    """Runs one test's jobs. It is also the planner's `Inspector`, and shows the scratch table."""
 
     def __init__(self, tester: Tester, test: UnitTest) -> None:
         self.project = tester.graph.project
@@ -137,11 +136,11 @@ class _Trial:
         return self._rows(script(*before, self.confine(test.query)))
 
     def optional_columns(self, actual: Sequence[Row], filled: Collection[str]) -> set[str]:
-        """A test need not expect a snapshot's dates, nor the NULLs that it was never given."""
+        """Name the columns that a test need not expect: a snapshot's dates, and omitted NULLs."""
         valued = {name.casefold() for row in actual for name in row if row[name] not in (None, [])}
         return {*self._added, *(name for name in filled if name not in valued)}
 
-    def in_the_projects_words(self, text: str) -> str:
+    def with_real_name(self, text: str) -> str:
         return text.replace(self._scratch.name, self._test.subject.name)
 
     def table(self, target: Target) -> TableInfo | None:
@@ -177,7 +176,8 @@ class _Trial:
                     message = f"The existing rows need {' and '.join(self._added)}, as TIMESTAMPs."
                     fix = "Add them to the input of the snapshot's own name."
                     raise UserError(Diagnostic(message, fix, code="invalid-snapshot"))
-                # Real partitions could expire with a test's old dates, and change no other result.
+                # The scratch table has no real partitions, which could expire with a test's old
+                # dates. So the planner is told that it has them.
                 self._stored = structs.replace(stored, partition_by=options_of(table).partition_by)
             for step in plan_action(table, self, full_refresh=False).steps:
                 self._run(step.sql)
@@ -188,7 +188,7 @@ class _Trial:
             with suppress(UserError):  # It expires anyway.
                 self._run(f"DROP TABLE IF EXISTS {scratch.sql}")
 
-    def _fed(self, function: str) -> str:
+    def _function_with_inputs(self, function: str) -> str:
         sql = reading_inputs(function, self._test.inputs, self.project)
         self._require_inputs([sql], "A function")
         return sql
@@ -207,7 +207,9 @@ class _Trial:
 
     def _run(self, sql: str) -> JobRef:
         tester = self._tester
-        sql = frozen(tester.functions.with_definitions(sql, self._fed), tester.now)
+        sql = freeze_clock(
+            tester.functions.with_definitions(sql, self._function_with_inputs), tester.now
+        )
         try:
             return run_query(self._warehouse, sql, self.project, tester.graph.location)
         except UserError as error:
@@ -220,7 +222,7 @@ def _without(rows: Sequence[Row], optional: set[str], wanted: Iterable[str]) -> 
 
 
 def _needs_pre_operations(test: UnitTest) -> bool:
-    """Dataform runs none in a test. We do if the query uses what they define."""
+    """Whether the query uses something that its pre-operations define. Dataform never runs them."""
     before = script(*test.pre_operations)
     created = (each.name.table.upper() for each in references(before) if each.is_temporary)
     defined = declared_variables(before).union(created)

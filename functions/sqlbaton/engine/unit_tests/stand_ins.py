@@ -1,4 +1,4 @@
-"""The table that a test of stored rows writes in place of its subject."""
+"""Builds the action that writes a test's scratch table in place of the real table."""
 
 from collections.abc import Iterable
 
@@ -24,7 +24,7 @@ from sqlbaton_compiler.model.graph import (
 def stand_in(
     subject: Action, test: UnitTest, scratch: Target, confine: Confinement, project: str, last: str
 ) -> Relation:
-    """Give the subject on the scratch table, with no notes or audits. `last` ends its script."""
+    """Copy the subject onto the scratch table, without notes or audits. `last` ends its script."""
     if not (isinstance(subject, Relation) and subject.keeps_rows()):
         raise UserError(
             Diagnostic(f"{test.subject} has no SQL that SQLBaton can run.", code="hosted-only")

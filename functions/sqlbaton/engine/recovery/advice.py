@@ -31,9 +31,9 @@ def half_applied_notice(run: str, action: str, resume: str) -> str:
 
 def located(code: str | None, text: str, command: Callable[..., str]) -> str:
     """Rewrite a refused resume's suggested command with `command`, which adds the folder or URL."""
-    if code != UNSAFE_RESUME_CODE:
-        return text
     before, _, words = text.partition(f"\n{NEW_RUN}{_RUN}")
+    if code != UNSAFE_RESUME_CODE or not words:
+        return text
     return f"{before}\n{NEW_RUN}{command('run', *shlex.split(words))}"
 
 

@@ -117,18 +117,19 @@ class _Resume:
         fix = "Undo that edit, and resume. Or check what was written, and make those writes again."
         if kept := [name for name in stuck if _is_incremental(self._actions[name])]:
             fix += f" First delete the rows that the run added to {', '.join(kept)}."
-        if half_applied := self._half_applied(self._to_run - {*stuck}):
+        half_applied = self._half_applied(self._to_run - {*stuck})
+        wanted = self._to_run - reachable(half_applied, self._children)
+        if not wanted:
+            fix += f" A new run could repeat the writes that landed in {', '.join(half_applied)}."
+        elif half_applied:
             fix += (
                 f" The command leaves out {', '.join(half_applied)} and the actions below,"
                 " because a new run could repeat the writes that landed there."
             )
-        wanted = self._to_run - reachable(half_applied, self._children)
-        command = new_run_command(self._request, options, selectors_of(wanted, self._children))
-        return UserError(
-            Diagnostic(
-                message, f"{fix}\n{NEW_RUN}{command}" if wanted else fix, code=UNSAFE_RESUME_CODE
-            )
-        )
+        if wanted:
+            selectors = selectors_of(wanted, self._children)
+            fix += f"\n{NEW_RUN}{new_run_command(self._request, options, selectors)}"
+        return UserError(Diagnostic(message, fix, code=UNSAFE_RESUME_CODE))
 
     def _can_redo(self, name: str) -> bool:
         action, old = self._actions[name], self._finished.get(name)

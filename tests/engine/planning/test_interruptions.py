@@ -133,3 +133,13 @@ def test_a_change_of_layout_has_one_gap_and_the_new_rows_are_then_beside_it(stor
 
     assert gaps == 1
     assert stored.rows() == REPLACED
+
+
+def test_a_guard_that_was_set_by_hand_outlives_a_stop_at_any_statement(stored):
+    guard = (ColumnDoc(("v",), "", ("tag",)),)
+    old, action = table("t", OLD, columns=guard), structs.replace(table("t", NEW), **DAILY)
+
+    for _ in stored.stop_everywhere(old, action, Stopped()):
+        stored.build(action)
+
+        assert stored.warehouse.describe(action.target).docs == guard

@@ -85,7 +85,9 @@ def _replace_with_view(view: Relation, existing: TableInfo, inspector: Inspector
 def rebuild_table(
     table: Relation, existing: TableInfo | None, inspector: Inspector, full_refresh: bool
 ) -> Planned:
-    notes, as_written = notes_of(table, existing), table
+    # If a job stopped between the DROP and the CLONE, only its candidate still has the guards.
+    notes = notes_of(table, existing or inspector.table(table.target.beside("next")))
+    as_written = table
     is_guarded = any(column.is_guarded for column in notes.columns)
     in_the_way = _in_the_way(table, existing)
     first = [] if in_the_way else _reclustering(table, existing)

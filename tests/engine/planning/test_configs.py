@@ -112,3 +112,9 @@ def test_a_unique_key_may_have_parts_of_one_name_or_of_none(bench, key):
 
     bench.define("table", query.format([1, 1, 2]), f"assertions: {{ uniqueKey: [{key}] }}")
     assert [each["failing_rows"] for each in bench.run(exits=1).values()] == [None, 1]
+
+
+def test_a_key_that_holds_an_array_in_a_struct_stops_the_first_build(bench):
+    error = bench.error_of("incremental", "SELECT STRUCT([1] AS a) AS k", 'uniqueKey: ["k"]')
+
+    assert "Rows cannot be matched on the key k" in error

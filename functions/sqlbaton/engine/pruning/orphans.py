@@ -90,9 +90,7 @@ def _select(
     try:
         chosen = selector.select(selectors)
     except NoMatch as error:
-        message = (
-            f'"{error.term}" is no table that this project built here and no longer defines.'
-        )
+        message = f'"{error.term}" is no table that this project built here and no longer defines.'
         fix = "Run `sqlbaton prune` to list them."
         raise UsageError("actions", message, fix, code="no-match") from None
     names = [each for each in selectors if "*" not in each and ":" not in each.rpartition(".")[2]]

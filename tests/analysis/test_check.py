@@ -146,6 +146,7 @@ def test_sound_sql_has_no_fault(sound):
         (incremental(ONE, f"{ONE}, 3 AS c", on_schema_change="fail"), "incremental-forms-differ"),
         (incremental("SELECT * FROM raw.orders", unique_key=("address.town",)), "unknown-name"),
         (incremental("SELECT * FROM raw.orders", unique_key=("items",)), "type-mismatch"),
+        (incremental("SELECT * FROM raw.orders", unique_key=("items.sku",)), "type-mismatch"),
         (incremental(ONE, unique_key=("a",), update_partition_filter="c > 1"), "unknown-name"),
         (table(ONE, options=TableOptions("DATE(c)")), "unknown-name"),
         (table(ONE, options=TableOptions("b")), "invalid-layout"),

@@ -50,6 +50,14 @@ def test_a_descendant_is_affected_only_if_it_reads_what_can_change(edit, reached
     assert affected(diff) == reached
 
 
+def test_a_statement_after_a_tables_query_affects_the_readers_of_what_it_writes():
+    writer = "SELECT 1 AS a; DELETE raw.orders WHERE id = {}"
+
+    diff = compared({"a": BASE, "writer": writer.format(1)}, writer=writer.format(2))
+
+    assert affected(diff) == "a"
+
+
 SELF_JOIN = "FROM raw.orders AS l JOIN raw.orders AS r ON l.id = r.customer"
 OUTER = "FROM raw.orders LEFT JOIN (SELECT id, 1 AS one FROM raw.customers) USING (id)"
 

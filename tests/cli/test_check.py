@@ -29,6 +29,7 @@ FAULTY = {
     "query": sqlx("view", 'SELECT id,\n\t§totl\nFROM ${ref("sales")}'),
     "helper": sqlx("view", 'SELECT §${h.sum("no" + "pe")} AS n FROM ${ref("sales")}'),
     "typed": sqlx("view", "SELECT §UPPER(total) AS n, note + 1 AS unknown FROM raw.sales"),
+    "typed_below": sqlx("view", 'SELECT §UPPER(total) AS n FROM ${ref("sales")}'),
     "shard": sqlx("view", "SELECT kind, page.§uri, _TABLE_SUFFIX AS s FROM `raw.events_*`"),
     "later": sqlx("incremental", "SELECT 1 AS a${when(incremental(), ', 2 AS b')}, §a AS c"),
     "within": sqlx(
@@ -98,8 +99,9 @@ def test_each_action_has_its_columns_and_how_far_it_was_checked(checked):
     ]
 
 
-def test_an_error_on_guessed_columns_names_the_sample(checked):
-    (typed,) = (f for f in checked[1]["findings"] if f["at"]["file"] == "definitions/typed.sqlx")
+@pytest.mark.parametrize("file", ["definitions/typed.sqlx", "definitions/typed_below.sqlx"])
+def test_an_error_on_guessed_columns_names_the_sample(checked, file):
+    (typed,) = (f for f in checked[1]["findings"] if f["at"]["file"] == file)
 
     assert "guessed from samples/raw/sales.csv" in typed["fix"]
 
@@ -171,6 +173,24 @@ def test_a_guarded_column_is_followed_through_views_to_a_table_without_a_tag(pro
         "├── proj.ds.kept.mail\n│   └── proj.ds.leak.who.mail\n└── proj.ds.ids (only filters"
         in (project("lineage", "v.mail").stdout)
     )
+
+
+def test_a_count_of_a_guarded_column_is_no_copy_but_a_test_of_its_values_is(project):
+    project.write(
+        SAMPLES,
+        v=sqlx("view", "SELECT COUNT(DISTINCT email) AS n FROM raw.people"),
+        through_view=sqlx("table", 'SELECT n FROM ${ref("v")}'),
+        counts=sqlx("table", "SELECT COUNT(email) AS n, MAX(email) AS last FROM raw.people"),
+        tests=sqlx("table", "SELECT COUNT(NULLIF(email, 'x')) AS n FROM raw.people GROUP BY id"),
+    )
+
+    findings = [f for f in project.json("lint", exits=1)["findings"] if "copy" in f["rule"]]
+
+    assert [f["message"].split("into ")[1].split(",")[0] for f in findings] == [
+        "proj.ds.counts.last",
+        "proj.ds.tests.n",
+    ]
+    assert project.json("lineage", "counts.n")["upstream"] == ["proj.raw.people.email"]
 
 
 def commit(repo, branch):

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 from sqlbaton.analysis.checking.actions import Extent, Outcome, check_action
-from sqlbaton.analysis.checking.catalog import ActionCatalog, Definition, is_same
+from sqlbaton.analysis.checking.catalog import ActionCatalog, is_same
 from sqlbaton.analysis.checking.faults import Fault
 from sqlbaton.analysis.checking.jobs import Job, resolve_jobs, scripts_of
 from sqlbaton.analysis.checking.makers import Change, Named, changes_by, makers_of
@@ -20,7 +21,13 @@ from sqlbaton_compiler.mapping.origins import origins_of
 from sqlbaton_compiler.model.graph import Action, ColumnDoc, Declaration, Graph, UnitTest
 from sqlbaton_compiler.sql.names import Name
 
-_OF_COLUMNS = (Code.UNKNOWN_NAME, Code.UNKNOWN_FIELD, Code.TYPE_MISMATCH, Code.NO_SIGNATURE)
+_NAME_CODES = (Code.UNKNOWN_NAME, Code.UNKNOWN_FIELD)
+_TYPE_CODES = (Code.TYPE_MISMATCH, Code.NO_SIGNATURE, Code.INVALID_CAST, Code.INVALID_LAYOUT)
+_SAMPLES_NAMED = 3
+_SAMPLE_ADVICE = (
+    " The source's columns were guessed from {}."
+    " If the SQL is right, declare the columns in a .schema.json file, or run `sqlbaton pull`."
+)
 
 
 class Checked(NamedTuple):
@@ -56,8 +63,8 @@ class Analysis:
 
     def findings_of(self, actions: Iterable[str]) -> list[Finding]:
         outcomes = (self.outcomes[name] for name in actions if name not in self._ignored)
-        placed = (self._placed(each.action, self._with_guesses(each)) for each in outcomes)
-        return in_order(finding for found in placed for finding in found)
+        located = (self._placed(each.action, self._with_sample_advice(each)) for each in outcomes)
+        return in_order(finding for found in located for finding in found)
 
     def findings_of_test(self, test: UnitTest) -> list[Finding]:
         subject = str(test.subject)
@@ -67,10 +74,9 @@ class Analysis:
             self.catalog.find, lambda name: self.checked(name).columns, self.graph.project
         )
         faults = checker.own_faults(test)
-        if not (self.has_errors(subject) or any(each.severity == "error" for each in faults)):
-            faults += (
-                checker.query_faults(test) if self.outcomes.keys() >= test.inputs.keys() else ()
-            )
+        has_errors = self.has_errors(subject) or any(each.severity == "error" for each in faults)
+        if not has_errors and self.outcomes.keys() >= test.inputs.keys():
+            faults += checker.query_faults(test)
         return in_order(self._placed(test, faults))
 
     def has_errors(self, action: str) -> bool:
@@ -142,17 +148,34 @@ class Analysis:
     def wildcards(self) -> list[Name]:
         return [name for name in self.readers if name.table.endswith("*")]
 
-    def _with_guesses(self, outcome: Outcome) -> list[Fault]:
-        """SQL that is right for the real table can be wrong for what its sample's rows suggest."""
-        schemas = map(self.catalog.schemas.get, (each.name for each in outcome.reads))
-        files = [each.inferred_from for each in schemas if each and each.inferred_from]
-        if not (outcome.faults and files):
-            return list(outcome.faults)
-        advice = (
-            f" Its input's columns were guessed from {' and '.join(files[:3])}."
-            " If the SQL is right, declare them in a .schema.json file, or run `sqlbaton pull`."
-        )
-        return [f._replace(fix=f.fix + advice * (f.code in _OF_COLUMNS)) for f in outcome.faults]
+    def _with_sample_advice(self, outcome: Outcome) -> list[Fault]:
+        """Name the samples behind each fault that a wrongly inferred column could cause."""
+        faults = []
+        for fault in outcome.faults:
+            files = []
+            if fault.code in _NAME_CODES:
+                files = self._inferred_samples(outcome)
+            elif fault.code in _TYPE_CODES:  # A type passes through any number of tables.
+                files = self._inferred_samples_upstream[outcome.action.name]
+            if named := " and ".join(files[:_SAMPLES_NAMED]):
+                fault = fault._replace(fix=fault.fix + _SAMPLE_ADVICE.format(named))
+            faults.append(fault)
+        return faults
+
+    def _inferred_samples(self, outcome: Outcome) -> list[str]:
+        """List the sample files that an action reads and whose columns were inferred from rows."""
+        schemas = (self.catalog.schemas.get(each.name) for each in outcome.reads)
+        return [each.inferred_from for each in schemas if each and each.inferred_from]
+
+    @cached_property
+    def _inferred_samples_upstream(self) -> dict[str, list[str]]:
+        """For each action, the first few such files that it reads directly or through others."""
+        found: dict[str, list[str]] = {}
+        for name, outcome in self.outcomes.items():  # Each action comes after its inputs.
+            inputs = (found.get(self.catalog.maker(each).action, ()) for each in outcome.reads)
+            files = dict.fromkeys(chain(self._inferred_samples(outcome), *inputs))
+            found[name] = list(files)[:_SAMPLES_NAMED]
+        return found
 
     def _placed(self, subject: Action | UnitTest, faults: Iterable[Fault]) -> list[Finding]:
         if not faults:
@@ -244,10 +267,10 @@ class _Pass:
         catalog.outcomes[name] = outcome
 
     def _holds(self, outcome: Outcome) -> bool:
-        def is_as_read(subject: Named, read: Definition) -> bool:
-            return is_same(read, self._catalog.find(subject, outcome.action.name))
-
-        return all(map(is_as_read, outcome.reads, outcome.reads.values()))
+        return all(
+            is_same(definition, self._catalog.find(subject, outcome.action.name))
+            for subject, definition in outcome.reads.items()
+        )
 
     def _check(self, action: Action) -> Outcome:
         if action.disabled:

@@ -1,16 +1,18 @@
 """Follows a column up and down through a whole project."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from sqlbaton.analysis.check import Analysis
 from sqlbaton.analysis.checking.configs import type_at
-from sqlbaton.analysis.checking.makers import Named
+from sqlbaton.analysis.checking.jobs import Job
+from sqlbaton.analysis.checking.makers import Named, may_have_statements
 from sqlbaton.analysis.flows import ColumnName, Edge, Flows, flows_of, joined
+from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.errors import QueryError
-from sqlbaton_compiler.model.action_sql import jobs_of
+from sqlbaton_compiler.model.action_sql import tables_changed
 from sqlbaton_compiler.model.errors import UsageError, did_you_mean
 from sqlbaton_compiler.model.graph import Action, Assertion, Foreign, Operation, PythonTask, type_of
 from sqlbaton_compiler.model.selectors import reversed_edges
@@ -27,8 +29,10 @@ class Trace(NamedTuple):
 class Lineage:
     """An action's SQL is read only when a question first reaches it."""
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, follows_counts: bool = True) -> None:
+        """Without `follows_counts`, a column is not a source of its own `COUNT`."""
         self._analysis = analysis
+        self._follows_counts = follows_counts
         self._flows: dict[str, Flows] = {}
         self._into: dict[str, _Index] = {}
         self._out_of: dict[str, _Index] = {}
@@ -37,7 +41,10 @@ class Lineage:
         """All of one action's edges. An assertion stores no values, so its edges only assert."""
         if action.name not in self._flows:
             own = str(self._analysis.name_of(action))
-            found = flows_of(self._analysis.jobs(action), action.name, own)
+            jobs = self._analysis.jobs(action)
+            if not self._follows_counts:
+                _remove_counted_columns(jobs)
+            found = flows_of(jobs, action.name, own)
             if isinstance(action, Assertion):
                 tested = {e.source: e for e in found.edges if e.kind != "value"}
                 found = Flows([e._replace(kind="assert") for e in tested.values()], [])
@@ -116,8 +123,7 @@ class Lineage:
             action
             for action in self._touching(table)
             if Named("table", Name.parse(table)) in self._analysis.outcomes[action.name].makes
-            or isinstance(action, Operation)
-            or any(len(pieces) > 1 for pieces in jobs_of(action))
+            or may_have_statements(action)
         ]
 
     def _touching(self, table: str) -> list[Action]:
@@ -158,10 +164,10 @@ class Lineage:
 
     @cached_property
     def _makers(self) -> dict[Name, list[str]]:
-        made = self._analysis.outcomes.items()
         found = defaultdict(list)
-        for name, subject in ((name, each) for name, outcome in made for each in outcome.makes):
-            found[subject.name].append(name)
+        for name, outcome in self._analysis.outcomes.items():
+            for subject in outcome.makes:
+                found[subject.name].append(name)
         return dict(found)
 
     @cached_property
@@ -170,16 +176,15 @@ class Lineage:
         analysis, found = self._analysis, defaultdict[str, list[Action]](list)
         for action in analysis.graph.actions:
             if isinstance(action, PythonTask):
-                for name in action.tables.get("out", {}).values():
-                    found[str(Name.parse(name).within(analysis.graph.project))].append(action)
+                for table in tables_changed(action, analysis.graph.project):
+                    found[str(table.path)].append(action)
             elif isinstance(action, Operation | Foreign):
                 found[str(analysis.name_of(action))].append(action)
         return dict(found)
 
     @cached_property
-    def _dependents(self) -> dict[str, list[str]]:
-        edges = reversed_edges({a.name: a.dependencies for a in self._analysis.graph.actions})
-        return {name: list(others) for name, others in edges.items()}
+    def _dependents(self) -> Mapping[str, Iterable[str]]:
+        return reversed_edges({a.name: a.dependencies for a in self._analysis.graph.actions})
 
 
 class _Index:
@@ -197,6 +202,22 @@ class _Index:
         if not column.path:
             return [edge for edges in self._by_column.values() for edge in edges]
         return [*self._by_column.get(column.key.path[:1], ()), *self._by_column.get((), ())]
+
+
+def _remove_counted_columns(jobs: Iterable[Job]) -> None:
+    """Turn each `COUNT(column)` into `COUNT(*)`, in place.
+
+    A count of any other expression stays, since `COUNT(NULLIF(x, 1))` tests a value.
+    """
+    for node in (node for job in jobs for node in job.nodes()):
+        if isinstance(node, tree.Aggregation) and node.name in ("COUNT", "APPROX_COUNT_DISTINCT"):
+            node.operands = tuple(each for each in node.operands if not _is_column(each))
+
+
+def _is_column(value: tree.Expression) -> bool:
+    while isinstance(value, tree.Field):
+        value = value.operands[0]
+    return isinstance(value, tree.Reference)
 
 
 def _itself(column: ColumnName) -> Edge:

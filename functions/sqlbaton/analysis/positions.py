@@ -178,21 +178,22 @@ def _mention(analysis: Analysis, action: Action, job: Job, use: _Use) -> ColumnM
 
 def _uses(job: Job) -> Iterator[_Use]:
     """The names that the script spells out. Of `a.b.c`, each use ends at its own name."""
-    roots = (root for each in job.resolution.statements for root in each.trees)
-    for node in (node for root in roots for node in tree.walk(root, into_routines=False)):
+    for node in job.nodes(into_routines=False):
         values: list[tree.Expression] = []
         if isinstance(node, tree.Query):
             values = list(map(tree.reference, node.columns))
         elif isinstance(node, tree.Reference | tree.Field):
             values = [node]
         for value in values:
-            name = value.name if isinstance(value, tree.Field) else _column_name(value)
+            name = _name_of(value)
             written = job.sql[value.span.start : value.span.end].rpartition(".")[2].strip("` \n")
             if written.lower() == name.lower() != UNLISTED or (not name and written.isidentifier()):
                 yield _Use(value.span, written, value)
 
 
-def _column_name(value: tree.Expression) -> str:
+def _name_of(value: tree.Expression) -> str:
+    if isinstance(value, tree.Field):
+        return value.name
     return value.column.name if isinstance(value, tree.Reference) else ""
 
 
@@ -244,8 +245,9 @@ def _field_of(value: tree.Expression, name: str, sql: str) -> tuple[Span, tree.E
 
 def _keeps_name(column: tree.Column) -> bool:
     value = column.value
-    given = value.name if isinstance(value, tree.Field) else _column_name(value)
-    return column.name.lower() in ("", given.lower()) or isinstance(value, tree.Correlated)
+    return column.name.lower() in ("", _name_of(value).lower()) or isinstance(
+        value, tree.Correlated
+    )
 
 
 def _top(column: ColumnName) -> ColumnName:

@@ -13,10 +13,10 @@ from sqlbaton.analysis.sources import SourceSchema
 from sqlbaton.googlesql.catalog import TableColumn
 from sqlbaton.googlesql.errors import QueryError
 from sqlbaton.googlesql.types import UNKNOWN, Type, array_of, struct_of
-from sqlbaton.local.warehouse.catalog import Field, Key, Relation
+from sqlbaton.local.warehouse.catalog import Key, Relation
 from sqlbaton.local.warehouse.notes import docs_of
 from sqlbaton.local.warehouse.samples.files import Sample, Samples, shown
-from sqlbaton.local.warehouse.samples.schemas import read_schema
+from sqlbaton.local.warehouse.samples.schemas import Schema, read_schema
 from sqlbaton_compiler.files.folder import leads_outside
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 from sqlbaton_compiler.sql.names import Name
@@ -52,33 +52,35 @@ class SampleSchemas:
             names = [each for each in self._samples.names(dataset) if each.startswith(prefix)]
         samples = {name: found for name in names if (found := self._samples.find(dataset, name))}
         if not samples:
-            return _declared(shared) if shared else None
+            return _declared(read_schema(shared, may_have_more=True)) if shared else None
         version = [each.version for each in samples.values()]
         known_version, schema = self._known.get((dataset, table), (None, None))
         if schema is None or known_version != version:
-            declared = [_declared(shared)] if shared and prefix != table else []
-            schema = _united([*declared, *map(self._of_sample, samples.values())])
+            shards = list(map(self._of_sample, samples.values()))
+            if shared and prefix != table:
+                shards.insert(0, _declared(read_schema(shared, may_have_more=True)))
+            schema = _united(shards)
             self._known[dataset, table] = version, schema
         return schema
 
     def _of_sample(self, sample: Sample) -> SourceSchema:
         """A schema file may list only some of the columns that the rows have."""
-        if sample.schema and not sample.rows:
-            return _declared(sample.schema)
+        schema = read_schema(sample.schema, may_have_more=True) if sample.schema else Schema()
+        if not sample.rows:
+            return _declared(schema)
         from sqlbaton.local.warehouse.samples.loading import load
 
         key = Key("table", "", "samples", "latest")  # Each replaces the one before.
         load(key, sample, self._scratch)
         loaded = self._scratch.entry(key)
         assert isinstance(loaded, Relation)
-        declared = read_schema(sample.schema, True).fields if sample.schema else {}
         row = struct_of((each.name, each.type) for each in loaded.columns)
         if sample.format != "parquet":
-            row = _shown_by_values(row, {*loaded.text_paths, *map(".".join, declared)}, "")
-        is_guessed = any((name.lower(),) not in declared for name, _ in row.fields)
+            row = _shown_by_values(row, {*loaded.text_paths, *map(".".join, schema.fields)}, "")
+        is_guessed = not schema.lists([name for name, _ in row.fields])
         return SourceSchema(
             tuple(TableColumn(*each) for each in row.fields),
-            _declared(sample.schema).docs if sample.schema else (),
+            _declared(schema).docs,
             shown(sample.rows[0]) if is_guessed else "",
         )
 
@@ -95,8 +97,8 @@ class SampleSchemas:
         return stack.enter_context(closing(Connection(database)))
 
 
-def _declared(file: Path) -> SourceSchema:
-    fields: Sequence[Field] = read_schema(file, may_have_more=True).columns
+def _declared(schema: Schema) -> SourceSchema:
+    fields = schema.columns
     columns = tuple(TableColumn(each.name, each.type, default=each.default) for each in fields)
     return SourceSchema(columns, tuple(doc for each in fields for doc in docs_of(each)))
 

@@ -32,7 +32,7 @@ def check_action(action: Action, lookup: Lookup, project: str) -> Outcome:
     own = Named("table", action.target.path.within(project))
     faults: list[Fault] = []
     jobs: list[Job] = []
-    forms = []  # Its own table, after each job.
+    forms = []  # The action's table as each job leaves it.
     for job in resolve_jobs(scripts_of(action), catalog):
         found = [*softened(faults_in(job.sql, job.resolution.errors), job), *restricted(job)]
         faults += _only_later(found, faults) if jobs and isinstance(action, Relation) else found
@@ -46,17 +46,21 @@ def check_action(action: Action, lookup: Lookup, project: str) -> Outcome:
                 table = _in_time(action.increment, stored, jobs[-1])
         catalog.made[own] = table
         faults += configs.docs_faults(action, table)
-    checked: Extent = "none" if not jobs else "full" if all(map(is_understood, jobs)) else "partial"
     is_dynamic = any(job.resolution.definitions.is_open for job in jobs)
-    return Outcome(action, checked, catalog.reads, catalog.made, tuple(faults), is_dynamic)
+    return Outcome(action, _extent(jobs), catalog.reads, catalog.made, tuple(faults), is_dynamic)
 
 
-def is_understood(job: Job) -> bool:
+def _extent(jobs: list[Job]) -> Extent:
+    if not jobs:
+        return "none"
+    return "full" if all(map(_is_fully_resolved, jobs)) else "partial"
+
+
+def _is_fully_resolved(job: Job) -> bool:
     """Whether every name in a job could be looked up, and every type worked out."""
     if job.resolution.definitions.is_open:
         return False
-    trees = (root for each in job.resolution.statements for root in each.trees)
-    for node in (node for root in trees for node in tree.walk(root)):
+    for node in job.nodes():
         if isinstance(node, tree.Expression):
             if node.type.kind == "UNKNOWN":
                 return False

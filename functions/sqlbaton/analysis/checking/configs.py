@@ -1,10 +1,12 @@
 """Checks the columns that a config names, and that an incremental table's two forms agree."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sqlbaton.analysis.checking.faults import Fault, InConfig, InSql, fault_of
 from sqlbaton.engine.planning.columns import compare
 from sqlbaton.engine.planning.definitions import clustering_of, options_of, partition_expression
+from sqlbaton.engine.planning.versions import UPDATED_AT_TYPES
 from sqlbaton.engine.ports import Column
 from sqlbaton.googlesql import syntax
 from sqlbaton.googlesql.catalog import UNLISTED, Table
@@ -14,6 +16,7 @@ from sqlbaton.googlesql.resolver.layout import check_clustering, partitioning
 from sqlbaton.googlesql.statements import Written
 from sqlbaton.googlesql.types import UNKNOWN, Type, struct_of
 from sqlbaton_compiler.actions.increments import column_path
+from sqlbaton_compiler.actions.snapshots import named_columns
 from sqlbaton_compiler.model.errors import did_you_mean
 from sqlbaton_compiler.model.graph import Action, Increment, Relation
 
@@ -24,37 +27,33 @@ _SAME_COLUMNS = "Give both forms of the query the same columns."
 
 
 def type_at(table: Table, path: Sequence[str]) -> Type:
-    """The type of a column, or of a field within it. Raises QueryError if it has none."""
+    """Return the type of a column or a field. Raise QueryError if the table lacks it."""
     type, depth = _followed(_row_of(table), path)
     if depth < len(path):
-        fields = type.element.fields
-        advice = did_you_mean(path[depth], (name for name, _ in fields), "")
-        message = f"{table.name} has no column {'.'.join(path)}"
-        raise QueryError(message, Code.UNKNOWN_NAME, fix=advice).among(fields)
+        raise _no_column(table, path)
     return type
 
 
 def docs_faults(action: Action, table: Table) -> Iterator[Fault]:
-    """A stale description harms no run. A misspelt column's policy tag guards nothing."""
+    """Report the documented columns that the table lacks."""
     row = _row_of(table)
-    is_guarded: dict[tuple[str, ...], bool] = {}  # For each column that is missing.
+    has_tag: dict[tuple[str, ...], bool] = defaultdict(bool)  # For each missing column.
     for doc in action.columns:
         path = tuple(part for name in doc.path for part in name.split("."))
         if (depth := _followed(row, path)[1]) < len(path):
-            has_tag = bool(doc.policy_tags) and isinstance(action, Relation)
-            is_guarded[path[: depth + 1]] = has_tag or is_guarded.get(path[: depth + 1], False)
-    for fault in (f for path in filter(is_guarded.get, is_guarded) for f in _lacking(table, path)):
-        fault = fault._replace(code="unknown-guarded-column")
-        # Dataform passes over a tag that is only left behind, so working projects have such tags.
-        left_behind = fault._replace(severity="warning", fix=_REMOVE_TAG)
-        yield fault if fault.fix.startswith("Did you mean") else left_behind
-    stale = [path for path in is_guarded if not is_guarded[path]]
+            has_tag[path[: depth + 1]] |= bool(doc.policy_tags) and isinstance(action, Relation)
+    for path in (path for path in has_tag if has_tag[path]):
+        fault = _missing_column(table, path)._replace(code="unknown-guarded-column")
+        # A misspelt name leaves the real column untagged. Any other tag is only a warning:
+        # Dataform ignores the tag of a removed column, so working projects have such tags.
+        is_misspelt = fault.fix.startswith("Did you mean")
+        yield fault if is_misspelt else fault._replace(severity="warning", fix=_REMOVE_TAG)
+    stale = [path for path in has_tag if not has_tag[path]]
     for number, path in enumerate(stale[:_MOST_STALE_DOCS], 1):
-        more = f" It lacks {len(stale) - number:,} more." * (
-            len(stale) > number == _MOST_STALE_DOCS
-        )
-        for message, fix, place, *_ in _lacking(table, path):
-            yield Fault(message + more, fix, place, severity="warning", code="stale-description")
+        message, fix, place, *_ = _missing_column(table, path)
+        if number == _MOST_STALE_DOCS < len(stale):
+            message += f" It lacks {len(stale) - number:,} more."
+        yield Fault(message, fix, place, severity="warning", code="stale-description")
 
 
 def layout_faults(relation: Relation, table: Table) -> Iterator[Fault]:
@@ -77,26 +76,27 @@ def layout_faults(relation: Relation, table: Table) -> Iterator[Fault]:
 
 
 def key_faults(relation: Relation, table: Table) -> Iterator[Fault]:
-    keeper = relation.increment or relation.snapshot
-    named = [("uniqueKey", each) for each in (keeper.unique_key if keeper else ())]
-    if snapshot := relation.snapshot:
-        named += [("checkColumns", each) for each in snapshot.check_columns]
-        named += [("updatedAt", snapshot.updated_at)] * bool(snapshot.updated_at)
+    """Check the columns that `uniqueKey`, `checkColumns` and `updatedAt` name."""
+    named = list(named_columns(relation.snapshot)) if relation.snapshot else []
+    if relation.increment:
+        named += [("uniqueKey", each) for each in relation.increment.unique_key]
     for key, written in named:
+        path, place = column_path(written), InConfig(key, written)
         try:
-            type = type_at(table, column_path(written))
+            type = type_at(table, path)
         except QueryError as error:
-            yield fault_of(error, InConfig(key, written))
+            yield fault_of(error, place)
             continue
-        if key == "updatedAt" and type.kind not in ("TIMESTAMP", "DATETIME", "DATE", "UNKNOWN"):
+        if any(type_at(table, path[:depth]).kind == "ARRAY" for depth in range(1, len(path))):
+            message = f"{key} names {written}, which is inside an array."
+            yield Fault(message, "Name a column outside the array.", place, Code.TYPE_MISMATCH)
+        elif key == "updatedAt" and type.kind not in (*UPDATED_AT_TYPES, "UNKNOWN"):
             message = f"updatedAt names {written}, which has type {type}."
-            yield Fault(
-                message, "CAST it to TIMESTAMP.", InConfig(key, written), Code.TYPE_MISMATCH
-            )
-        if key == "uniqueKey" and not type.is_comparable:
+            yield Fault(message, "CAST it to TIMESTAMP.", place, Code.TYPE_MISMATCH)
+        elif key == "uniqueKey" and not type.is_comparable:
             message = f"The key {written} has type {type}, which = cannot compare."
             fix = "Make a key of another type, such as with TO_JSON_STRING."
-            yield Fault(message, fix, InConfig(key, written), Code.TYPE_MISMATCH)
+            yield Fault(message, fix, place, Code.TYPE_MISMATCH)
 
 
 def disagreements(
@@ -133,11 +133,16 @@ def disagreements(
         yield fault(change.partition(" ")[0], f"In a later run, {change}.", True, fix)
 
 
-def _lacking(table: Table, path: Sequence[str]) -> Iterator[Fault]:
-    try:
-        type_at(table, path)
-    except QueryError as error:
-        yield fault_of(error, InConfig("columns", path[-1]))
+def _no_column(table: Table, path: Sequence[str]) -> QueryError:
+    type, depth = _followed(_row_of(table), path)
+    fields = type.element.fields
+    advice = did_you_mean(path[depth], (name for name, _ in fields), "")
+    message = f"{table.name} has no column {'.'.join(path)}"
+    return QueryError(message, Code.UNKNOWN_NAME, fix=advice).among(fields)
+
+
+def _missing_column(table: Table, path: Sequence[str]) -> Fault:
+    return fault_of(_no_column(table, path), InConfig("columns", path[-1]))
 
 
 def _row_of(table: Table) -> Type:

@@ -27,16 +27,23 @@ class Job(NamedTuple):
     sql: str
     resolution: Resolution
 
+    @property
+    def trees(self) -> list[tree.Node]:
+        """The resolved trees of all the statements, in order."""
+        return [root for each in self.resolution.statements for root in each.trees]
+
+    def nodes(self, into_routines: bool = True) -> Iterator[tree.Node]:
+        for root in self.trees:
+            yield from tree.walk(root, into_routines=into_routines)
+
     def table_named(self, path: Sequence[str]) -> str:
         """A lasting table's whole name, or a temporary table's in lower case."""
         return ".".join(self.resolution.definitions.key(path))
 
     def table_created_by(self, statement: syntax.Node) -> str:
-        return (
-            self.table_named(statement.head.path.parts)
-            if isinstance(statement, statements.Create)
-            else ""
-        )
+        if isinstance(statement, statements.Create):
+            return self.table_named(statement.head.path.parts)
+        return ""
 
     def created_columns(self) -> Iterator[tuple[str, tree.Column]]:
         """Each column that a query gives to a new table or view, with the table's name."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from sqlbaton_compiler.model.action_sql import SEPARATOR, jobs_of
+from sqlbaton_compiler.model.action_sql import SEPARATOR, jobs_of, tables_changed
 from sqlbaton_compiler.model.graph import Action, Assertion, Operation, PythonTask, Relation
 from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.references import references_by_statement
@@ -32,8 +32,15 @@ class Maker(NamedTuple):
     is_contested: bool = False  # Several actions define it, so its form depends on the moment.
 
 
+def may_have_statements(action: Action) -> bool:
+    """Whether an action's SQL may be more than one query, and so write other tables."""
+    return isinstance(action, Operation) or any(job[1:] or ";" in job[0] for job in jobs_of(action))
+
+
 def changes_by(action: Action, project: str) -> list[Change]:
-    return [] if action.disabled else list(dict.fromkeys(_changes(action, project)))
+    if action.disabled or not may_have_statements(action):
+        return []
+    return list(dict.fromkeys(_changes(action, project)))
 
 
 def makers_of(
@@ -57,8 +64,7 @@ def makers_of(
 
 def _owned(action: Action, project: str) -> dict[Named, str]:
     if isinstance(action, PythonTask):
-        outputs = map(Name.parse, action.tables.get("out", {}).values())
-        return {Named("table", name.within(project)): "" for name in outputs}
+        return {Named("table", each.path): "" for each in tables_changed(action, project)}
     if isinstance(action, Operation) and not action.has_output:
         return {}
     is_built = isinstance(action, Relation | Operation | Assertion) and not action.disabled
@@ -67,8 +73,6 @@ def _owned(action: Action, project: str) -> dict[Named, str]:
 
 def _changes(action: Action, project: str) -> Iterator[Change]:
     for pieces in jobs_of(action):
-        if len(pieces) == 1 and not isinstance(action, Operation):
-            continue  # It is only a query.
         for statement, references in references_by_statement(SEPARATOR.join(pieces)):
             verbs = {verb for verb, *_ in statement.column_changes}
             for each in references:

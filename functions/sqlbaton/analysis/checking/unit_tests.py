@@ -15,7 +15,7 @@ from sqlbaton_compiler.model.action_sql import SEPARATOR
 from sqlbaton_compiler.model.graph import UnitTest
 from sqlbaton_compiler.sql.names import Name
 
-_KEEP_A_ROW = (tree.Query, tree.OneRow, tree.SetOperation, tree.Expression)
+_NEVER_EMPTY = (tree.Query, tree.OneRow, tree.SetOperation, tree.Expression)
 
 
 class TestChecker:
@@ -34,8 +34,7 @@ class TestChecker:
             strays = self._strays(job, name)
             faults += (f._replace(severity="warning", code="stale-test-input") for f in strays)
         # A test that expects no rows passes whatever columns it names.
-        roots = (root for each in expected.resolution.statements for root in each.trees)
-        if all(isinstance(node, _KEEP_A_ROW) for root in roots for node in tree.walk(root)):
+        if all(isinstance(node, _NEVER_EMPTY) for node in expected.nodes()):
             faults += self._strays(expected, str(test.subject))
         return faults
 
@@ -56,11 +55,10 @@ class TestChecker:
     def _strays(self, job: Job, action: str) -> Iterator[Fault]:
         """The columns of a test's rows that the real table lacks."""
         table = self._lookup(Named("table", Name.parse(action).within(self._project)))
-        queries = [root for each in job.resolution.statements for root in each.trees][-1:]
-        for query in (each for each in queries if isinstance(each, tree.Query)):
+        assert isinstance(table, Table)
+        for query in (each for each in job.trees[-1:] if isinstance(each, tree.Query)):
             for column in (each for each in query.columns if each.name != UNLISTED):
                 try:
-                    assert isinstance(table, Table)
                     type_at(table, [column.name])
                 except QueryError as error:
                     yield fault_of(error, InSql(job.sql, column.span))

@@ -32,6 +32,12 @@ def mixed(*parts: object) -> Fingerprint:
     return Fingerprint(hash(numbers), reads[0] if len(reads) == 1 else frozenset().union(*reads))
 
 
+def read_of(table: str, column: str) -> Fingerprint:
+    """Return the fingerprint of a table's column, which may be ROWS or UNLISTED."""
+    read = frozenset([(table, column)])
+    return Fingerprint(hash(read), read)
+
+
 def words_of(sql: str) -> str:
     """SQL without its comments, its layout and the case of its keywords."""
     found = list(tokens(sql))
@@ -91,10 +97,9 @@ class Fingerprinter:
                 return self._query(node, place)
             case tree.Scan(table=table):
                 for each in node.columns:
-                    read = frozenset([(table.name, each.name.lower())])
-                    self._columns[each] = mixed(place, each.type, Fingerprint(hash(read), read))
-                whole = frozenset([(table.name, ROWS)])
-                return mixed(Fingerprint(hash(whole), whole), self.of(node.as_of, place))
+                    read = read_of(table.name, each.name.lower())
+                    self._columns[each] = mixed(place, each.type, read)
+                return mixed(read_of(table.name, ROWS), self.of(node.as_of, place))
             case tree.CommonScan():
                 self._define(node.columns, place)
                 return self._common_rows[node.table]

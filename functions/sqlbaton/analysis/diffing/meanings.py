@@ -1,7 +1,7 @@
 """What an action computes, in a form that can be compared between two versions of a project."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import structs
@@ -13,6 +13,7 @@ from sqlbaton.analysis.diffing.fingerprints import (
     Fingerprint,
     Fingerprinter,
     mixed,
+    read_of,
     words_of,
 )
 from sqlbaton.engine.planning.definitions import options_of
@@ -50,13 +51,13 @@ def meanings_of(action: Action, analysis: Analysis) -> list[Meaning]:
     try:
         if jobs and isinstance(action, Relation | Assertion) and not has_errors:
             if outcome.is_dynamic:
-                context = mixed(context, _reading(own, UNLISTED))
+                context = mixed(context, read_of(own, UNLISTED))
             pairs = zip(jobs, _settings(action, own), strict=True)
             forms = (_of_query(job, own, mixed(context, settings)) for job, settings in pairs)
             return [form._replace(storage=_storage(action, own)) for form in forms]
         parts = [_of_script(job) for job in jobs]
     except RecursionError:  # The SQL nests deeper than Python does.
-        parts = [_reading(str(each.name), UNLISTED) for each in outcome.reads]
+        parts = [read_of(str(each.name), UNLISTED) for each in outcome.reads]
         has_errors = True
     sql = [words_of(job.sql) for job in jobs if has_errors]
     return [Meaning(mixed(context, sql, _code_of(action, analysis), *parts), {})]
@@ -80,7 +81,7 @@ def _of_statement(each: Resolved, job: Job, fingerprinter: Fingerprinter) -> Fin
         case statements.Alter(actions=actions) if all(map(_only_describes, actions)):
             return None
         case statements.Alter(path=path) | statements.Create(original=syntax.Table(path=path)):
-            moved = _reading(job.table_named(path.parts), UNLISTED)
+            moved = read_of(job.table_named(path.parts), UNLISTED)
     return mixed(words, moved, fingerprinter.of(each.trees))
 
 
@@ -111,9 +112,9 @@ def _of_query(job: Job, own: str, context: Fingerprint) -> Meaning:
 def _settings(action: Relation | Assertion, own: str) -> Iterator[Fingerprint]:
     """For each form, what decides its rows besides its SQL."""
     snapshot = action.snapshot if isinstance(action, Relation) else None
-    yield mixed(snapshot, _reading(own, UNLISTED)) if snapshot else mixed()
+    yield mixed(snapshot, read_of(own, UNLISTED)) if snapshot else mixed()
     if isinstance(action, Relation) and (increment := action.increment):
-        keys = [_reading(own, column_path(key)[0].lower()) for key in increment.unique_key]
+        keys = [read_of(own, column_path(key)[0].lower()) for key in increment.unique_key]
         keys += [_partitions(action, own)] * (increment.strategy == "insert_overwrite")
         how = increment.strategy, increment.on_schema_change, increment.null_keys
         yield mixed(how, increment.unique_key, *keys)
@@ -130,12 +131,7 @@ def _storage(action: Relation | Assertion, own: str) -> Fingerprint:
 
 def _partitions(table: Relation, own: str) -> Fingerprint:
     partitioning = Partitioning.parse(options_of(table).partition_by)
-    return mixed(partitioning, _reading(own, partitioning.column if partitioning else ROWS))
-
-
-def _reading(table: str, column: str) -> Fingerprint:
-    read = frozenset([(table, column)])
-    return Fingerprint(hash(read), read)
+    return mixed(partitioning, read_of(own, partitioning.column if partitioning else ROWS))
 
 
 def _code_of(action: Action, analysis: Analysis) -> object:
@@ -149,7 +145,7 @@ def _code_of(action: Action, analysis: Analysis) -> object:
     return [*_settings(action, ""), _storage(action, "")] if isinstance(action, Relation) else None
 
 
-def _syntax(code: str) -> Sequence[str]:
+def _syntax(code: str) -> str:
     try:
         return ast.dump(ast.parse(code))
     except (SyntaxError, ValueError, RecursionError):

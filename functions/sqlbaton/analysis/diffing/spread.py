@@ -9,13 +9,12 @@ from sqlbaton.analysis.checking.project import is_metadata
 from sqlbaton.analysis.diffing.fingerprints import ROWS, Fingerprint, mixed
 from sqlbaton.analysis.diffing.meanings import Meaning, meanings_of
 from sqlbaton.googlesql.catalog import UNLISTED, Routine
-from sqlbaton_compiler.model.action_sql import jobs_of, tables_written
+from sqlbaton_compiler.model.action_sql import tables_changed
 from sqlbaton_compiler.model.graph import (
     Action,
     Assertion,
     Declaration,
     Foreign,
-    Operation,
     PythonTask,
     Relation,
 )
@@ -74,7 +73,7 @@ class Spread:
         outcome = self._head.outcomes[action.name]
         self._mark(self._head.name_of(action), found)
         if ROWS in found:
-            for table in self._side_effects(action, self._head):
+            for table in self._tables_written(action, self._head):
                 self._write(table, action)
         self._wake(self._dependents.get(action.name, ()))
         is_opaque = outcome.is_dynamic or isinstance(action, PythonTask | Foreign)
@@ -85,17 +84,14 @@ class Spread:
 
     def _remove(self, action: Action) -> None:
         if not isinstance(action, Declaration):
-            for table in (self._base.name_of(action), *self._side_effects(action, self._base)):
+            for table in (self._base.name_of(action), *self._tables_written(action, self._base)):
                 self._write(table, action)
 
-    def _side_effects(self, action: Action, analysis: Analysis) -> Iterator[Name]:
+    def _tables_written(self, action: Action, analysis: Analysis) -> Iterator[Name]:
         """The tables that its own SQL or code writes, now or before."""
         project, earlier = analysis.graph.project, self._base.outcomes.get(action.name)
         for version in (action, earlier.action) if earlier else (action,):
-            if isinstance(version, Operation) or any(len(job) > 1 for job in jobs_of(version)):
-                yield from (each.path for each in tables_written(version, project))
-            outputs = version.tables.get("out", {}) if isinstance(version, PythonTask) else {}
-            yield from (Name.parse(each).within(project) for each in outputs.values())
+            yield from (each.path.within(project) for each in tables_changed(version, project))
 
     def _rebuilder(self, table: Name) -> Relation | None:
         owner = self._head.actions_by_table.get(table)
@@ -126,7 +122,8 @@ class Spread:
     def _differences(self, action: Action) -> Iterator[str]:
         name = action.name
         if name not in self._base.outcomes:
-            yield from [ROWS] * (not isinstance(action, Declaration))
+            if not isinstance(action, Declaration):
+                yield ROWS
             return
         old = self._base.outcomes[name].action
         if isinstance(action, Declaration) and isinstance(old, Declaration):
@@ -151,15 +148,14 @@ class Spread:
             before, after = old.columns.get(name), new.columns.get(name)
             if not (before and after) or before.number != after.number or self._is_touched(after):
                 yield ROWS if name == UNLISTED else name
-        if [n for n in old.columns if n in new.columns] != [
-            n for n in new.columns if n in old.columns
-        ]:
+        old_order = [name for name in old.columns if name in new.columns]
+        if old_order != [name for name in new.columns if name in old.columns]:
             yield ORDER
 
     def _shares(self, action: Action) -> bool:
         """A rebuild of a table undoes what other actions wrote to it, so they must run together."""
         own = self._head.name_of(action)
-        written = self._side_effects(action, self._head)
+        written = self._tables_written(action, self._head)
         others = (each for each in written if each != own and self._rebuilder(each))
         return own in self._written_by_others or any(self._tables.get(str(t)) for t in others)
 

@@ -14,7 +14,7 @@ from sqlbaton_compiler.sql.names import Name
 
 def untagged_copy(project: Project) -> Iterator[Diagnostic]:
     analysis = project.analysis
-    lineage = Lineage(analysis)
+    lineage = Lineage(analysis, follows_counts=False)
     for table in {**analysis.readers, **analysis.actions_by_table}:
         for doc in (each for each in analysis.docs(table) if each.policy_tags):
             tagged = ColumnName(str(table), doc.path)

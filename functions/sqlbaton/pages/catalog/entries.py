@@ -7,8 +7,9 @@ from sqlbaton.analysis.check import Analysis
 from sqlbaton.analysis.checking.makers import Named
 from sqlbaton.analysis.checking.project import is_metadata
 from sqlbaton.pages.catalog.facts import facts_of, sql_of
-from sqlbaton.pages.catalog.model import Entry, Fact
+from sqlbaton.pages.catalog.model import Entry
 from sqlbaton.pages.labels import labels_of
+from sqlbaton.pages.wording import Fact
 from sqlbaton_compiler.model.graph import Action, Declaration, Graph, Relation, type_of
 from sqlbaton_compiler.model.selectors import Selector
 from sqlbaton_compiler.sql.names import Name

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from sqlbaton.figures import size
-from sqlbaton.pages.catalog.model import Fact
-from sqlbaton.pages.wording import some_of
+from sqlbaton.pages.wording import Fact, some_of
 from sqlbaton_compiler.model.action_sql import SEPARATOR
 from sqlbaton_compiler.model.durations import duration
 from sqlbaton_compiler.model.graph import (

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Fact = tuple[str, str]
+from sqlbaton.pages.wording import Fact
 
 
 class Entry(Struct, frozen=True, kw_only=True):

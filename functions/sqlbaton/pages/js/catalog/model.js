@@ -6,7 +6,7 @@ import { counted } from "../common/words.js";
 /**
  * @typedef {object} Entry
  * @property {string} name
- * @property {string} [canonical] A catalog that an earlier version stored lacks it.
+ * @property {string} canonical
  * @property {string} label
  * @property {string} dataset
  * @property {string} type
@@ -43,7 +43,7 @@ import { counted } from "../common/words.js";
  * @property {string[]} hiddenBelow
  *
  * @typedef {{schedules: [string, string][], files: Record<string, string>}} Rest
- * @typedef {Rest & {entries: Entry[], columns: Row[], type_words?: Record<string, string[]>}} Model
+ * @typedef {Rest & {entries: Entry[], columns: Row[], type_words: Record<string, string[]>}} Model
  * @typedef {ReturnType<typeof linkedCatalog>} Catalog
  */
 
@@ -69,7 +69,7 @@ export function linkedCatalog(catalog) {
       (a, b) => shelf(a) - shelf(b) || compare(a.dataset, b.dataset) || compare(a.label, b.label),
     ),
     named: new Map(tables.map((table) => [table.name, table])),
-    typeWords: catalog.type_words ?? {},
+    typeWords: catalog.type_words,
     schedules: catalog.schedules,
     files: new Map(Object.entries(catalog.files)),
   };

@@ -27,7 +27,7 @@ export function amend(changes) {
 /**
  * Finds what the address names. Profiles and flags rename tables, so pages link to each other by
  * the canonical name and, since that has the default project and dataset, by the file too.
- * @template {{canonical?: string, file: string}} T
+ * @template {{canonical: string, file: string}} T
  * @param {Map<string, T>} named
  * @returns {T | undefined}
  */

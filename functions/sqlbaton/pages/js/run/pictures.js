@@ -1,7 +1,7 @@
 // An action as a line in a list and as a box, and the graphs of a run.
 
 import { addressOf } from "../common/address.js";
-import { element, present } from "../common/dom.js";
+import { element } from "../common/dom.js";
 import { dependencyDrawing } from "../common/graph.js";
 import { neighbourhood } from "../common/neighbours.js";
 import { entry, remark } from "../common/parts.js";
@@ -60,7 +60,7 @@ export function runGraph(run, width) {
   const centre = mostNotable(run);
   const caption = `Around ${centre.label}, one of ${counted(run.listed.length, "action")}.`;
   const advice = remark(`${caption} Open any action to see around it.`);
-  return present([heading, advice, graphAround(centre, width)]);
+  return [heading, advice, graphAround(centre, width)];
 }
 
 /**

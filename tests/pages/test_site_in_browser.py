@@ -72,7 +72,7 @@ def test_the_list_counts_on_from_the_services_clock_until_it_loses_touch(page, s
 
     page.route("**/*", lambda route: route.abort())
     page.clock.fast_forward(3000)
-    expect(page.get_by_role("alert")).to_contain_text("lost touch")
+    expect(page.get_by_role("alert")).to_contain_text("cannot reach the service")
 
     page.unroute("**/*")
     cloud.run_until_idle()

@@ -1,1 +1,1 @@
-"""What can be said of a project without running it."""
+"""Static analysis of a project: check, lineage, diff and lint."""

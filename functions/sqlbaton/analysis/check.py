@@ -10,7 +10,7 @@ from sqlbaton.analysis.checking.actions import Extent, Outcome, check_action
 from sqlbaton.analysis.checking.catalog import ActionCatalog, is_same
 from sqlbaton.analysis.checking.faults import Fault
 from sqlbaton.analysis.checking.jobs import Job, resolve_jobs, scripts_of
-from sqlbaton.analysis.checking.makers import Change, Named, changes_by, makers_of
+from sqlbaton.analysis.checking.makers import Change, ObjectName, changes_by, makers_of
 from sqlbaton.analysis.checking.project import ProjectCatalog, is_metadata
 from sqlbaton.analysis.checking.unit_tests import TestChecker
 from sqlbaton.analysis.findings import Finding, in_order
@@ -31,14 +31,14 @@ _SAMPLE_ADVICE = (
 
 
 class Checked(NamedTuple):
-    """How much of an action could be checked, and the columns of its table that are known."""
+    """How much of an action could be checked, and the known columns of its table."""
 
     checked: Extent
     columns: tuple[TableColumn, ...]
 
 
 class Analysis:
-    """What a check found out. Places in files are worked out only when they are asked for."""
+    """The result of a check. Findings are located in files only on request."""
 
     def __init__(self, graph: Graph, catalog: ProjectCatalog) -> None:
         self.graph = graph
@@ -55,15 +55,16 @@ class Analysis:
         return [each for each in self.findings if each.severity == "error"]
 
     def findings_about(self, actions: Collection[str]) -> list[Finding]:
-        """Those of the actions, of their unit tests, and of any sample that cannot be read."""
+        """Return the findings of these actions, of their unit tests, and of unreadable samples."""
         tests = (test for test in self.graph.tests if str(test.subject) in actions)
         found = [*self.findings_of(actions), *(f for t in tests for f in self.findings_of_test(t))]
         self.read_samples()
         return in_order([*found, *map(Finding.of, self.catalog.faults)])
 
     def findings_of(self, actions: Iterable[str]) -> list[Finding]:
+        """Return the findings of these actions alone, without those that `check.ignore` selects."""
         outcomes = (self.outcomes[name] for name in actions if name not in self._ignored)
-        located = (self._placed(each.action, self._with_sample_advice(each)) for each in outcomes)
+        located = (self._locate(each.action, self._with_sample_advice(each)) for each in outcomes)
         return in_order(finding for found in located for finding in found)
 
     def findings_of_test(self, test: UnitTest) -> list[Finding]:
@@ -77,30 +78,30 @@ class Analysis:
         has_errors = self.has_errors(subject) or any(each.severity == "error" for each in faults)
         if not has_errors and self.outcomes.keys() >= test.inputs.keys():
             faults += checker.query_faults(test)
-        return in_order(self._placed(test, faults))
+        return in_order(self._locate(test, faults))
 
     def has_errors(self, action: str) -> bool:
         return any(fault.severity == "error" for fault in self.outcomes[action].faults)
 
     def read_samples(self) -> None:
-        """Read the samples of declarations too that no action reads."""
+        """Read every declaration's sample, even if no action reads the table."""
         for action in self.graph.actions:
             if isinstance(action, Declaration):
                 self.catalog.schema(self.name_of(action))
 
     def name_of(self, action: Action) -> Name:
-        """The whole name of an action's table."""
+        """Return the fully qualified name of an action's table."""
         return action.target.path.within(self.graph.project)
 
     def table(self, name: Name) -> Table:
-        """Any table as its readers find it. It is open if it may have columns that are unknown."""
-        found = self.catalog.find(Named("table", name))
+        """Return a table as its readers see it. An open table may have unknown columns too."""
+        found = self.catalog.find(ObjectName("table", name))
         assert isinstance(found, Table)
         return found
 
     def checked(self, name: str) -> Checked:
         outcome = self.outcomes[name]
-        own = Named("table", self.name_of(outcome.action))
+        own = ObjectName("table", self.name_of(outcome.action))
         is_source = isinstance(outcome.action, Declaration)
         table = self.table(own.name) if is_source else outcome.makes.get(own)
         extent = "none" if name in self._ignored else outcome.checked
@@ -110,14 +111,14 @@ class Analysis:
         return Checked("full" if is_source and columns else extent, columns)
 
     def docs(self, name: Name) -> list[ColumnDoc]:
-        """What the project says of a table's columns, and then what its schema file does."""
+        """Return a table's column docs from its config, and then from its schema file."""
         action = self.actions_by_table.get(name)
-        is_made = self.catalog.maker(Named("table", name)).action
+        is_made = self.catalog.maker(ObjectName("table", name)).action
         schema = None if is_made else self.catalog.schema(name)
         return [*(action.columns if action else ()), *(schema.docs if schema else ())]
 
     def jobs(self, action: Action, scripts: list[str] | None = None) -> list[Job]:
-        """Resolve an action again, or other SQL in its place, and give the trees."""
+        """Resolve an action again to get its trees. `scripts` replaces the action's own SQL."""
         if action.disabled and scripts is None:
             return []
         lookup = partial(self.catalog.find, reader=action.name)
@@ -125,7 +126,7 @@ class Analysis:
         return list(resolve_jobs(scripts_of(action) if scripts is None else scripts, catalog))
 
     def open_sources(self, actions: Iterable[str]) -> list[Name]:
-        """The tables that these actions read, that no action builds, and that have no sample."""
+        """Return the sources that these actions read and that have no sample."""
         read = {each for name in actions for each in self.outcomes[name].reads}
         outside = (s.name for s in read if s.kind == "table" and not self.catalog.maker(s).action)
         unknown = {n for n in outside if not (is_metadata(n) or self.catalog.schema(n))}
@@ -137,7 +138,7 @@ class Analysis:
 
     @cached_property
     def readers(self) -> dict[Name, list[str]]:
-        """The actions whose SQL names each table or routine, itself or in a routine it calls."""
+        """For each table or routine, the actions that name it, directly or through a routine."""
         readers = defaultdict(list)
         for name, outcome in self.outcomes.items():
             for subject in outcome.reads:
@@ -177,7 +178,7 @@ class Analysis:
             found[name] = list(files)[:_SAMPLES_NAMED]
         return found
 
-    def _placed(self, subject: Action | UnitTest, faults: Iterable[Fault]) -> list[Finding]:
+    def _locate(self, subject: Action | UnitTest, faults: Iterable[Fault]) -> list[Finding]:
         if not faults:
             return []
         origins = origins_of(subject, self.graph.source_map)
@@ -185,7 +186,7 @@ class Analysis:
 
 
 class Checker:
-    """Kept between checks, it resolves only the actions whose SQL or inputs have changed."""
+    """Checks a graph. A later check resolves only the actions whose SQL or inputs have changed."""
 
     def __init__(self, sources: Sources = no_sources) -> None:
         self.sources = sources
@@ -199,9 +200,10 @@ class Checker:
         only: Collection[str] | None = None,
         meanwhile: Callable[[], None] = lambda: None,
     ) -> Analysis:
-        """With `only`, the analysis has just those actions and all that they read from.
+        """Check every action, or `only` some actions and their upstream actions.
 
-        `meanwhile` is called before each action. It may raise to cancel, and no work is then lost.
+        `meanwhile` is called before each action, and may raise to cancel. The actions that were
+        already checked are kept for the next call.
         """
         earlier = self._outcomes if graph.project == self._project else {}
         actions = {action.name: action for action in graph.actions}
@@ -218,15 +220,15 @@ class Checker:
         catalog = ProjectCatalog(makers_of(graph.actions, changes, graph.project), self.sources)
         wanted = [name for name in actions if only is None or name in only]
         try:
-            _Pass(graph.project, actions, catalog, kept).run(wanted, meanwhile)
+            _CheckPass(graph.project, actions, catalog, kept).run(wanted, meanwhile)
         finally:
             self._project, self._changes = graph.project, changes
             self._outcomes = kept | catalog.outcomes
         return Analysis(graph, catalog)
 
 
-class _Pass:
-    """Checks each action after those that make what it reads, declared as dependencies or not."""
+class _CheckPass:
+    """Checks each action after the actions that create its inputs, even undeclared inputs."""
 
     def __init__(
         self,
@@ -239,7 +241,7 @@ class _Pass:
         self._actions = actions
         self._catalog = catalog
         self._kept = kept
-        self._started: set[str] = set()  # In a circle of reads, the table of one of these is open.
+        self._started: set[str] = set()  # In a cycle, an unfinished action's table is open.
 
     def run(self, wanted: Iterable[str], meanwhile: Callable[[], None]) -> None:
         for first in wanted:
@@ -252,13 +254,13 @@ class _Pass:
                     stack.append(self._visit(needed))
 
     def _visit(self, name: str) -> Iterator[str]:
-        """Check an action, and first yield each other action that has to be checked before it."""
+        """Yield each action that must be checked first, and then record this action's outcome."""
         self._started.add(name)
         action, catalog = self._actions[name], self._catalog
         yield from action.dependencies
         outcome = self._kept.get(name)
         while True:
-            if not (outcome and self._holds(outcome)):
+            if not (outcome and self._is_current(outcome)):
                 outcome = self._check(action)
             makers = (catalog.maker(subject).action for subject in outcome.reads)
             if not (waiting := [each for each in makers if each and each not in self._started]):
@@ -266,7 +268,8 @@ class _Pass:
             yield from waiting
         catalog.outcomes[name] = outcome
 
-    def _holds(self, outcome: Outcome) -> bool:
+    def _is_current(self, outcome: Outcome) -> bool:
+        """Whether every table and routine that the action read is unchanged since the outcome."""
         return all(
             is_same(definition, self._catalog.find(subject, outcome.action.name))
             for subject, definition in outcome.reads.items()

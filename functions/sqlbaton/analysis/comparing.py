@@ -1,4 +1,4 @@
-"""Answers the selectors that compare a project with a git ref: `changed:` and `affected:`."""
+"""Evaluates the selectors that compare a project with a git ref: `changed:` and `affected:`."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
@@ -8,7 +8,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, Misconfigured, UsageError
 from sqlbaton_compiler.model.graph import Graph
 from sqlbaton_compiler.model.selector_syntax import Comparison, comparisons_in
 
-# Compiles the project as it was, and raises its errors. The sources work until the block ends.
+# Compiles the project at a ref, or raises its errors. The samples are readable inside the block.
 OpenBase = Callable[[Comparison], AbstractContextManager[Version]]
 Warn = Callable[[Diagnostic], None]
 
@@ -16,7 +16,7 @@ Warn = Callable[[Diagnostic], None]
 def compared(
     head: Version, selectors: Iterable[str], open_base: OpenBase, warn: Warn
 ) -> dict[str, tuple[str, ...]]:
-    """Give the actions that each comparison among the selectors matches."""
+    """Return the actions that each comparison among the selectors matches."""
     matches = {}
     for comparison in comparisons_in(selectors):
         with ExitStack() as stack:
@@ -33,7 +33,7 @@ def compared(
 def base_of(
     comparison: Comparison, open_base: OpenBase, warn: Warn, stack: ExitStack
 ) -> Version | None:
-    """None if it does not compile. Otherwise no pull request could ever repair a broken main."""
+    """Compile the base. Return None if that fails, so that a pull request can repair the base."""
     try:
         return stack.enter_context(open_base(comparison))
     except (UsageError, Misconfigured):

@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 from sqlbaton.analysis.check import Analysis, Checker
 from sqlbaton.analysis.diffing.changes import ActionChange, ColumnChanges, Diff, Kind, Retyped
 from sqlbaton.analysis.diffing.fingerprints import ROWS
+from sqlbaton.analysis.diffing.impact import Impact
 from sqlbaton.analysis.diffing.refreshes import refresh_reason
-from sqlbaton.analysis.diffing.spread import Spread
 from sqlbaton.analysis.diffing.versions import Version, is_modified
 from sqlbaton.analysis.findings import Finding, in_order
 from sqlbaton.analysis.sources import SourceSchema
@@ -28,15 +28,15 @@ from sqlbaton_compiler.model.graph import (
 )
 from sqlbaton_compiler.sql.names import Name
 
-# The fields that hold SQL, which has a diff of its own, and those that only explain others.
+# Fields that hold SQL, which has its own diff, and fields that only say where a setting came from.
 _NOT_SETTINGS = ("build", "query", "queries", "audits", "file", "reservation_rule")
 
 
 def analyse_both(base: Version | None, head: Version) -> tuple[Analysis | None, Analysis]:
-    """One checker sees both, so that whatever is the same in both is resolved once."""
+    """Check both versions with one checker, so that unchanged actions are resolved once."""
 
     def earlier(name: Name) -> SourceSchema | None:
-        """A sample that git ignores, or that has just been pulled, is no change of its table."""
+        """Fall back on the head's sample. A new or git-ignored sample does not change a table."""
         try:
             return (base and base.sources(name)) or head.sources(name)
         except UserError:
@@ -45,25 +45,25 @@ def analyse_both(base: Version | None, head: Version) -> tuple[Analysis | None, 
     checker = Checker(earlier)
     before = checker.check(base.graph) if base else None
     if before:
-        before.read_samples()  # Their folder may be gone by the time that they are needed.
+        before.read_samples()  # The base's temporary folder may be deleted after this call.
     checker.sources = head.sources
     return before, checker.check(head.graph)
 
 
 def diff(base: Analysis | None, head: Analysis) -> Diff:
-    """Without a base, as when it does not compile, every action counts as modified."""
+    """Compare two versions. If the base did not compile, every action counts as modified."""
     if base is None:
         return Diff([_change(each, "modified") for each in head.graph.actions], head.findings)
-    spread, rebuilt = Spread(base, head), cache(lambda: Spread(base, head, rebuilt=True))
+    impact, rebuilt = Impact(base, head), cache(lambda: Impact(base, head, rebuilt=True))
     new_faults = [name for name in head.outcomes if _has_new_fault(name, base, head)]
     broken = {name for name in new_faults if head.has_errors(name)}
     changes = [
-        _change_of(each, base, head, spread.changed.get(each.name, set()), broken, rebuilt)
+        _change_of(each, base, head, impact.changed.get(each.name, set()), broken, rebuilt)
         for each in head.graph.actions
     ]
     removed = [action for action in base.graph.actions if action.name not in head.outcomes]
-    changes += [_removed(each, base) for each in removed]
-    findings = [*_new_findings(base, head, new_faults), *_still_read(removed, head)]
+    changes += [_removal(each, base) for each in removed]
+    findings = [*_new_findings(base, head, new_faults), *_removed_but_read(removed, head)]
     return Diff([each for each in changes if each], in_order(findings))
 
 
@@ -73,11 +73,11 @@ def _change_of(
     head: Analysis,
     changed: set[str],
     broken: set[str],
-    rebuilt: Callable[[], Spread],
+    rebuilt: Callable[[], Impact],
 ) -> ActionChange | None:
     name = action.name
     if name not in base.outcomes:
-        return _added(action, head)
+        return _addition(action, head)
     old = base.outcomes[name].action
     was_edited = is_modified(old, base.graph, action, head.graph)
     is_source = isinstance(action, Declaration)
@@ -90,7 +90,7 @@ def _change_of(
     return structs.replace(
         _change(action, "modified" if was_edited else "affected", ROWS in changed),
         columns=columns,
-        settings=list(dict.fromkeys(_settings_changed(old, action))),
+        settings=list(dict.fromkeys(_changed_settings(old, action))),
         sql_diff=_sql_diff(_sql_of(old), _sql_of(action)),
         full_refresh=refresh_reason(old, action, columns, rebuilt),
     )
@@ -106,13 +106,13 @@ def _change(action: Action, change: Kind, rows_can_change: bool = True) -> Actio
     )
 
 
-def _added(action: Action, head: Analysis) -> ActionChange:
+def _addition(action: Action, head: Analysis) -> ActionChange:
     columns = ColumnChanges(added=[each.name for each in head.checked(action.name).columns])
     sql_diff = _sql_diff([], _sql_of(action))
     return structs.replace(_change(action, "added"), columns=columns, sql_diff=sql_diff)
 
 
-def _removed(action: Action, base: Analysis) -> ActionChange:
+def _removal(action: Action, base: Analysis) -> ActionChange:
     columns = ColumnChanges(removed=[each.name for each in base.checked(action.name).columns])
     return structs.replace(_change(action, "removed"), columns=columns)
 
@@ -120,7 +120,7 @@ def _removed(action: Action, base: Analysis) -> ActionChange:
 def _column_changes(name: str, base: Analysis, head: Analysis, changed: set[str]) -> ColumnChanges:
     before, after = ({c.name.lower(): c for c in a.checked(name).columns} for a in (base, head))
     was_open, is_open = (a.table(a.name_of(a.outcomes[name].action)).is_open for a in (base, head))
-    # A column that one side does not list may be among those that it does not know.
+    # A column that an open table does not list may be among its unknown columns.
     is_comparable = was_open == is_open and not (base.has_errors(name) or head.has_errors(name))
     added = [c.name for key, c in after.items() if key not in before]
     removed = [c.name for key, c in before.items() if key not in after]
@@ -138,17 +138,17 @@ def _column_changes(name: str, base: Analysis, head: Analysis, changed: set[str]
     )
 
 
-def _settings_changed(old: object, new: object) -> Iterator[str]:
-    """Name the fields that differ, at the depth at which a config has them."""
+def _changed_settings(old: object, new: object) -> Iterator[str]:
+    """Name the fields that differ. Nested options are named one by one, as in a config."""
     if not (isinstance(old, Struct) and isinstance(new, Struct) and type(old) is type(new)):
         yield "type"
         return
     for field in (each for each in old.__struct_fields__ if each not in _NOT_SETTINGS):
         before, after = getattr(old, field), getattr(new, field)
         if field == "options":
-            yield from _settings_changed(before or TableOptions(), after or TableOptions())
+            yield from _changed_settings(before or TableOptions(), after or TableOptions())
         elif field in ("increment", "snapshot") and (before or after):
-            yield from _settings_changed(before, after)
+            yield from _changed_settings(before, after)
         elif before != after:
             yield field.replace("_", " ")
 
@@ -173,7 +173,7 @@ def _has_new_fault(name: str, base: Analysis, head: Analysis) -> bool:
 
 
 def _new_findings(base: Analysis, head: Analysis, actions: list[str]) -> Iterator[Finding]:
-    """Lines move, so a finding is old if the base has one with its file and its words."""
+    """Yield the findings that the base lacks. They match by file and message, as lines move."""
 
     def of(analysis: Analysis) -> list[Finding]:
         tests = (each for test in analysis.graph.tests for each in analysis.findings_of_test(test))
@@ -190,8 +190,8 @@ def _new_findings(base: Analysis, head: Analysis, actions: list[str]) -> Iterato
             yield finding
 
 
-def _still_read(removed: list[Action], head: Analysis) -> Iterator[Finding]:
-    """With `ref` this would not compile. A table that is named outright just goes stale."""
+def _removed_but_read(removed: list[Action], head: Analysis) -> Iterator[Finding]:
+    """Warn of SQL that names a removed table without `ref`. It compiles, but reads stale rows."""
     for action in (each for each in removed if not isinstance(each, Declaration)):
         for reader in head.readers.get(head.name_of(action), ()):
             at = origins_of(head.outcomes[reader].action, head.graph.source_map).definition()

@@ -6,7 +6,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, Location
 
 
 class Finding(Diagnostic, frozen=True, kw_only=True, omit_defaults=False):
-    """A diagnostic that names its rule. In JSON it has every key."""
+    """A diagnostic that names its rule. Its JSON includes the keys that have default values."""
 
     rule: str
 
@@ -21,7 +21,7 @@ class Finding(Diagnostic, frozen=True, kw_only=True, omit_defaults=False):
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    """Sort by place, and say each thing once, since one line may make many actions."""
+    """Sort findings by location and drop repeats, since one line may define many actions."""
 
     def place(finding: Finding) -> tuple[str, int, int]:
         at = finding.at or Location("")

@@ -1,4 +1,4 @@
-"""How one action carries columns into the tables that it writes. `lineage` joins these up."""
+"""The column lineage of one action. lineage.py joins the actions' edges together."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,12 +13,12 @@ from sqlbaton.googlesql.types import Type
 
 Kind = Literal["value", "filter", "join", "group", "order", "assert"]
 
-_ANY_FIELD = "\0"  # No field has this name, so only a value that is passed on whole can keep it.
+_ANY_FIELD = "\0"  # A made-up field. It reaches an origin only if the struct is passed on whole.
 _DEEPEST_PATH = 16
 
 
 class ColumnName(NamedTuple):
-    """A column or a field within it. With no path, the columns of a table that are not known."""
+    """A column or a field within it. An empty path means all of the table's unknown columns."""
 
     table: str
     path: FieldPath
@@ -32,7 +32,7 @@ class ColumnName(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """An edge of any kind but `value` decides its target table's rows, and has no target path."""
+    """A column's effect on a table. Any kind except `value` decides rows and has no target path."""
 
     source: ColumnName
     target: ColumnName
@@ -40,7 +40,7 @@ class Edge(NamedTuple):
     action: str = ""
     keeps_fields: bool = False  # Each field of the source becomes that field of the target.
     through: str = ""  # An opaque step on the way, which makes the edge only a possibility.
-    skips: frozenset[str] = frozenset()  # Known columns, which an empty path does not stand for.
+    skips: frozenset[str] = frozenset()  # The known columns, which an empty path excludes.
     place: InSql | None = None
 
 
@@ -49,8 +49,8 @@ class Flows(NamedTuple):
     opaque: list[tuple[ColumnName, str]]  # Each column that an opaque step computes, and the step.
 
 
-def joined(first: Edge, second: Edge) -> Edge | None:
-    """The edge from the source of the first to the target of the second, if the two meet."""
+def join_edges(first: Edge, second: Edge) -> Edge | None:
+    """Join two edges into one, if the first's target overlaps the second's source."""
     made, read = first.target.key.path, second.source.key.path
     shared = min(len(made), len(read))
     below_made, below_read = second.source.path[shared:], first.target.path[shared:]
@@ -70,12 +70,12 @@ def joined(first: Edge, second: Edge) -> Edge | None:
 
 
 def flows_of(jobs: Sequence[Job], action: str, own_table: str) -> Flows:
-    """Edges lead from lasting tables to lasting tables, past temporary tables and variables."""
+    """Return the edges between permanent tables, joined across temporary tables and variables."""
     edges: dict[object, Edge] = {}
     opaque: dict[tuple[ColumnName, str], None] = {}
     for job in jobs:
         reader = _JobFlows(job, action, own_table)
-        for edge in reader.lasting_edges():
+        for edge in reader.permanent_edges():
             edges.setdefault(edge[:3], edge)
         opaque |= dict.fromkeys(reader.opaque)
     return Flows(list(edges.values()), list(opaque))
@@ -91,33 +91,38 @@ class _JobFlows:
         for statement, trees in job.resolution.statements:
             if table := self._statement(statement, trees):
                 self._written[table] = None
-                self._deciding += [(table, *each) for root in trees for each in _deciders(root)]
+                self._deciding += [
+                    (table, *each) for root in trees for each in _deciding_columns(root)
+                ]
 
-    def lasting_edges(self) -> Iterator[Edge]:
+    def permanent_edges(self) -> Iterator[Edge]:
         into: dict[str, list[Edge]] = defaultdict(list)
         for edge in self._edges:
             into[edge.target.table].append(edge)
-        lasting = list(filter(_is_lasting, self._written))
-        pending = [edge for table in lasting for edge in into[table]]
+        permanent = list(filter(_is_permanent, self._written))
+        pending = [edge for table in permanent for edge in into[table]]
         for table, origin, kind in self._deciding:
-            targets = [table] if _is_lasting(table) else lasting
+            targets = [table] if _is_permanent(table) else permanent
             pending += [self._edge(origin, ColumnName(each, ()), kind) for each in targets]
-        hidden, seen = [each for each in self.opaque if not _is_lasting(each[0].table)], set()
-        self.opaque = [each for each in self.opaque if _is_lasting(each[0].table)]
-        for edge in pending:  # It grows.
+        temporary_opaque, seen = (
+            [each for each in self.opaque if not _is_permanent(each[0].table)],
+            set(),
+        )
+        self.opaque = [each for each in self.opaque if _is_permanent(each[0].table)]
+        for edge in pending:  # The loop appends to this list.
             if edge[:3] in seen:
                 continue
             seen.add(edge[:3])
-            if _is_lasting(edge.source.table):
+            if _is_permanent(edge.source.table):
                 yield edge
                 continue
-            pending += filter(None, (joined(each, edge) for each in into[edge.source.table]))
-            for column, step in hidden if edge.kind == "value" else ():
-                if column.table == edge.source.table and joined(Edge(column, column), edge):
+            pending += filter(None, (join_edges(each, edge) for each in into[edge.source.table]))
+            for column, step in temporary_opaque if edge.kind == "value" else ():
+                if column.table == edge.source.table and join_edges(Edge(column, column), edge):
                     self.opaque.append((edge.target, step))
 
     def _statement(self, node: syntax.Node, trees: list[tree.Node]) -> str:
-        """Note what a statement writes, and return the table."""
+        """Record the edges of a statement. Return the table that it writes, or ""."""
         last = trees[-1] if trees else None
         match node, last:
             case statements.Create(head=head), tree.Query(columns=columns):
@@ -134,7 +139,7 @@ class _JobFlows:
                 renamed = self._job.table_named([*path.parts[:-1], to.new_name])
                 return self._copy(self._table(path), renamed)
             case _, tree.Insert() as insert:
-                return self._write(insert.target.table.name, _inserted(insert))
+                return self._write(insert.target.table.name, _inserted_columns(insert))
             case _, tree.Change(target=target, clauses=clauses):
                 assigned = (each for clause in clauses for each in clause.assignments)
                 values = ((column.name, tree.computed("", value)) for column, value in assigned)
@@ -169,7 +174,7 @@ class _JobFlows:
         self, target: ColumnName, column: tree.Column, skips: frozenset[str] = frozenset()
     ) -> None:
         place = InSql(self._job.sql, column.span)
-        for path, origins, kept, steps in _parts(column, (), column.type):
+        for path, origins, kept, steps in _split_fields(column, (), column.type):
             part = target._replace(path=target.path + path)
             self.opaque += [(part, step) for step in steps]
             for origin in origins:
@@ -185,10 +190,13 @@ class _JobFlows:
         return Edge(source, target, kind, self._action, through=origin.through, skips=skips)
 
 
-def _parts(
+def _split_fields(
     column: tree.Column, path: FieldPath, type: Type
 ) -> Iterator[tuple[FieldPath, list[Origin], set[Origin], list[str]]]:
-    """Divide a struct into its fields, unless it is another struct that is passed on whole."""
+    """Split a struct into its fields, unless the value is another struct passed on whole.
+
+    Yield each part's path, its origins, the origins that keep their fields, and its opaque steps.
+    """
     origins, steps = provenance(column, path)
     kept: set[Origin] = set()
     if type.element.kind in ("STRUCT", "UNKNOWN"):
@@ -197,17 +205,17 @@ def _parts(
     fields = type.element.fields
     if fields and all(name for name, _ in fields) and not (origins and kept == origins):
         for name, of in fields:
-            yield from _parts(column, (*path, name), of)
+            yield from _split_fields(column, (*path, name), of)
     else:
         yield path, sorted(origins, key=str), kept, sorted(steps)
 
 
-def _inserted(insert: tree.Insert) -> Iterator[tuple[str, tree.Column]]:
+def _inserted_columns(insert: tree.Insert) -> Iterator[tuple[str, tree.Column]]:
     names = [column.name for column in insert.columns]
     for row in insert.rows:
         yield from ((n, tree.computed(n, value)) for n, value in zip(names, row, strict=False))
     columns = insert.query.columns if insert.query else []
-    if UNLISTED in names:  # The query's own names are the best guess at the table's.
+    if UNLISTED in names:  # The table's columns are unknown, so assume the query's names.
         yield from ((column.name or UNLISTED, column) for column in columns)
     elif any(column.name == UNLISTED for column in columns):
         sources = tuple(map(tree.reference, columns))
@@ -217,8 +225,8 @@ def _inserted(insert: tree.Insert) -> Iterator[tuple[str, tree.Column]]:
         yield from zip(names, columns, strict=False)
 
 
-def _deciders(root: tree.Node) -> Iterator[tuple[Origin, Kind]]:
-    """The columns that decide which rows a statement gives, and how each does."""
+def _deciding_columns(root: tree.Node) -> Iterator[tuple[Origin, Kind]]:
+    """Yield the columns that decide a statement's rows, each with the kind of its use."""
     for node in tree.walk(root):
         for kind, values in _conditions(node):
             origins = {origin for value in values for origin in provenance(value)[0]}
@@ -250,5 +258,5 @@ def _known_columns(table: Table) -> frozenset[str]:
     return frozenset(column.name.lower() for column in table.columns)
 
 
-def _is_lasting(table: str) -> bool:
+def _is_permanent(table: str) -> bool:
     return "." in table

@@ -1,4 +1,4 @@
-"""Mends SQL that someone is still typing, until it parses."""
+"""Repairs SQL that someone is still typing, so that it parses and can be completed."""
 
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -7,29 +7,29 @@ from sqlbaton.googlesql.errors import CURSOR, Code
 from sqlbaton.googlesql.parser.scripts import parse_script
 from sqlbaton_compiler.sql.tokens import tokens
 
-# What may be missing: just after the cursor, where the parser stops, or at the end.
+# Text to try inserting, just after the cursor or at the first syntax error.
 _MISSING = (")", ",", "NULL", "END", "THEN NULL END", "]", "BY NULL", "ON TRUE", "AS STRING")
-_MAX_PARSED_CHARACTERS = 400_000  # For all the attempts together, as someone is waiting.
-_MAX_MENDS = 8
+_MAX_PARSED_CHARACTERS = 400_000  # For all attempts together, since the editor is waiting.
+_MAX_EDITS = 8
 
 
-def mended(head: str, tail: str) -> Iterator[Iterator[str]]:
-    """Put CURSOR between the two halves: as a name, and then as a further item.
+def repair_at_cursor(head: str, tail: str) -> Iterator[Iterator[str]]:
+    """Insert CURSOR between the two halves: first as it is, and then after a comma.
 
-    For each, yield the readings of the SQL, which close its open brackets in different places.
+    For each form, yield its repaired versions, which differ in where they close open brackets.
     """
     for comma in ("",) if head.rstrip().endswith(".") else ("", ","):
-        yield _readings(f"{head}{comma}{CURSOR}", tail)
+        yield _repaired_versions(f"{head}{comma}{CURSOR}", tail)
 
 
-def _readings(head: str, tail: str) -> Iterator[str]:
+def _repaired_versions(head: str, tail: str) -> Iterator[str]:
     parsed = 0
-    for sql in _closed(head, tail):
-        for _ in range(_MAX_MENDS):
+    for sql in _close_brackets(head, tail):
+        for _ in range(_MAX_EDITS):
             if (stop := _first_error(sql)) is None or parsed > _MAX_PARSED_CHARACTERS:
                 break
             attempts: list[tuple[tuple[int, int], int, str]] = []
-            for attempt in _mends(sql, stop):
+            for attempt in _single_edits(sql, stop):
                 attempts.append((_distance(attempt), len(attempts), attempt))
                 parsed += len(attempt)
                 if attempts[-1][0] == (0, 0):
@@ -38,9 +38,9 @@ def _readings(head: str, tail: str) -> Iterator[str]:
         yield sql
 
 
-def _closed(head: str, tail: str) -> list[str]:
-    """Close each open bracket, at the cursor or at the end. What reads further comes first."""
-    missing = min(max(0, _open_brackets(head + tail)), _MAX_MENDS)
+def _close_brackets(head: str, tail: str) -> list[str]:
+    """Close the open brackets at the cursor or at the end. The best parse comes first."""
+    missing = min(max(0, _open_brackets(head + tail)), _MAX_EDITS)
     splits = range(missing, -1, -1)
     return sorted((f"{head}{')' * n}{tail}\n{')' * (missing - n)}" for n in splits), key=_distance)
 
@@ -50,7 +50,8 @@ def _open_brackets(sql: str) -> int:
     return counts["("] - counts[")"]
 
 
-def _mends(sql: str, stop: int) -> Iterator[str]:
+def _single_edits(sql: str, stop: int) -> Iterator[str]:
+    """Yield the SQL with one insertion or one deleted token, given its first error's offset."""
     after_cursor = sql.index(CURSOR) + len(CURSOR)
     for at in dict.fromkeys((after_cursor, stop)):
         if not sql.startswith(CURSOR, at):
@@ -64,7 +65,7 @@ def _mends(sql: str, stop: int) -> Iterator[str]:
 
 
 def _distance(sql: str) -> tuple[int, int]:
-    """How far the SQL is from parsing: its unmatched brackets, and then how much is unread."""
+    """Measure how far SQL is from parsing: by unmatched brackets, then by unparsed text."""
     if (stop := _first_error(sql)) is None:
         return 0, 0
     return abs(_open_brackets(sql)), 1 + len(sql[stop:].strip())

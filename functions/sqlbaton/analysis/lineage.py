@@ -1,4 +1,4 @@
-"""Follows a column up and down through a whole project."""
+"""Follows a column upstream and downstream through a whole project."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -8,8 +8,8 @@ from typing import NamedTuple
 from sqlbaton.analysis.check import Analysis
 from sqlbaton.analysis.checking.configs import type_at
 from sqlbaton.analysis.checking.jobs import Job
-from sqlbaton.analysis.checking.makers import Named, may_have_statements
-from sqlbaton.analysis.flows import ColumnName, Edge, Flows, flows_of, joined
+from sqlbaton.analysis.checking.makers import ObjectName, may_have_statements
+from sqlbaton.analysis.flows import ColumnName, Edge, Flows, flows_of, join_edges
 from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.errors import QueryError
 from sqlbaton_compiler.model.action_sql import tables_changed
@@ -20,14 +20,14 @@ from sqlbaton_compiler.sql.names import Name
 
 
 class Trace(NamedTuple):
-    """For each column that was reached, its next edges and the opaque steps that hide others."""
+    """For each column that a trace reached, its next edges, and opaque steps that may hide more."""
 
     edges: dict[ColumnName, list[Edge]]
     opaque: dict[ColumnName, list[str]]
 
 
 class Lineage:
-    """An action's SQL is read only when a question first reaches it."""
+    """The column lineage of a project. An action's SQL is resolved only when a trace reaches it."""
 
     def __init__(self, analysis: Analysis, follows_counts: bool = True) -> None:
         """Without `follows_counts`, a column is not a source of its own `COUNT`."""
@@ -38,7 +38,7 @@ class Lineage:
         self._out_of: dict[str, _Index] = {}
 
     def flows(self, action: Action) -> Flows:
-        """All of one action's edges. An assertion stores no values, so its edges only assert."""
+        """Return an action's edges. An assertion stores no values, so each edge is an `assert`."""
         if action.name not in self._flows:
             own = str(self._analysis.name_of(action))
             jobs = self._analysis.jobs(action)
@@ -64,28 +64,28 @@ class Lineage:
         raise UsageError("column", message, advice, code="no-such-column")
 
     def sources_of(self, column: ColumnName) -> list[Edge]:
-        """The edges that bring a column its values."""
+        """Return the edges that supply a column's values."""
         near = self._edges_into(column)
-        return _distinct(_narrowed(each, joined(each, _itself(column))) for each in near)
+        return _distinct(_narrow(each, join_edges(each, _identity_edge(column))) for each in near)
 
     def uses_of(self, column: ColumnName) -> list[Edge]:
-        """The edges that take a column's values on, and those in which it only decides rows."""
+        """Return the edges that carry a column's values onward, or use it to decide rows."""
         if column.table not in self._out_of:
-            edges = (e for a in self._touching(column.table) for e in self.flows(a).edges)
+            edges = (e for a in self._actions_naming(column.table) for e in self.flows(a).edges)
             self._out_of[column.table] = _Index(edges, column.table, lambda edge: edge.source)
         near = self._out_of[column.table].near(column)
-        return _distinct(_narrowed(each, joined(_itself(column), each)) for each in near)
+        return _distinct(_narrow(each, join_edges(_identity_edge(column), each)) for each in near)
 
     def deciders_of(self, table: str) -> list[Edge]:
-        """The edges of the columns that filter, join, group or order a table's rows."""
+        """Return the edges of the columns that filter, join, group or order a table's rows."""
         edges = (edge for action in self._writers(table) for edge in self.flows(action).edges)
         return [edge for edge in edges if edge.target.table == table and edge.kind != "value"]
 
     def upstream(self, column: ColumnName) -> Trace:
-        return _followed(column, self.sources_of, lambda edge: edge.source, self.hidden_above)
+        return _trace(column, self.sources_of, lambda edge: edge.source, self.hidden_above)
 
     def downstream(self, column: ColumnName) -> Trace:
-        return _followed(column, self.uses_of, lambda edge: edge.target, self.hidden_below)
+        return _trace(column, self.uses_of, lambda edge: edge.target, self.hidden_below)
 
     def _edges_into(self, column: ColumnName) -> list[Edge]:
         if column.table not in self._into:
@@ -95,9 +95,12 @@ class Lineage:
         return self._into[column.table].near(column)
 
     def hidden_above(self, column: ColumnName) -> Iterator[str]:
+        """Yield the opaque steps that may give a column further sources."""
         for action in self._writers(column.table):
             for computed, step in self.flows(action).opaque:
-                if computed.table == column.table and joined(_itself(computed), _itself(column)):
+                if computed.table == column.table and join_edges(
+                    _identity_edge(computed), _identity_edge(column)
+                ):
                     yield step
         for action in self._outputs.get(column.table, ()):
             if isinstance(action, Operation) and self.sources_of(column):
@@ -106,6 +109,7 @@ class Lineage:
                 yield step
 
     def hidden_below(self, column: ColumnName) -> Iterator[str]:
+        """Yield the opaque steps that may read a column."""
         owner = self._analysis.actions_by_table.get(Name.parse(column.table))
         for name in self._dependents.get(owner.name, ()) if owner else ():
             if step := self._opaque_step(self._analysis.outcomes[name].action):
@@ -118,15 +122,15 @@ class Lineage:
         return f"a CALL or EXECUTE IMMEDIATE in {action.name}" * is_dynamic
 
     def _writers(self, table: str) -> list[Action]:
-        """A plain query writes only its own table, so most readers need not be looked into."""
+        """Return the actions that may write a table. A plain query writes only its own table."""
         return [
             action
-            for action in self._touching(table)
-            if Named("table", Name.parse(table)) in self._analysis.outcomes[action.name].makes
+            for action in self._actions_naming(table)
+            if ObjectName("table", Name.parse(table)) in self._analysis.outcomes[action.name].makes
             or may_have_statements(action)
         ]
 
-    def _touching(self, table: str) -> list[Action]:
+    def _actions_naming(self, table: str) -> list[Action]:
         name, analysis = Name.parse(table), self._analysis
         actions = dict.fromkeys([*self._makers.get(name, ()), *analysis.readers.get(name, ())])
         return [analysis.outcomes[each].action for each in actions]
@@ -172,7 +176,7 @@ class Lineage:
 
     @cached_property
     def _outputs(self) -> dict[str, list[Action]]:
-        """The actions that say they write each table, though no SQL of theirs need name it."""
+        """For each table, the actions that declare it as an output, whether or not SQL names it."""
         analysis, found = self._analysis, defaultdict[str, list[Action]](list)
         for action in analysis.graph.actions:
             if isinstance(action, PythonTask):
@@ -188,7 +192,7 @@ class Lineage:
 
 
 class _Index:
-    """The edges that have one end in a table, by that end's top-level column."""
+    """The edges that have one end in a table, indexed by that end's top-level column."""
 
     def __init__(
         self, edges: Iterator[Edge], table: str, end: Callable[[Edge], ColumnName]
@@ -220,12 +224,12 @@ def _is_column(value: tree.Expression) -> bool:
     return isinstance(value, tree.Reference)
 
 
-def _itself(column: ColumnName) -> Edge:
+def _identity_edge(column: ColumnName) -> Edge:
     return Edge(column, column, keeps_fields=True)
 
 
-def _narrowed(edge: Edge, part: Edge | None) -> Edge | None:
-    """An edge, with its ends cut down to the fields that matter."""
+def _narrow(edge: Edge, part: Edge | None) -> Edge | None:
+    """Give an edge the ends of `part`, which names only the fields being traced."""
     return part and edge._replace(source=part.source, target=part.target)
 
 
@@ -234,14 +238,14 @@ def _distinct(edges: Iterator[Edge | None]) -> list[Edge]:
     return [found[key] for key in sorted(found) if key[0] != key[1]]
 
 
-def _followed(
+def _trace(
     start: ColumnName,
     step: Callable[[ColumnName], list[Edge]],
     far_end: Callable[[Edge], ColumnName],
     hidden: Callable[[ColumnName], Iterator[str]],
 ) -> Trace:
     trace, pending, seen = Trace({}, {}), [start], {start.key}
-    for column in pending:  # It grows.
+    for column in pending:  # The loop appends to this list.
         trace.edges[column] = edges = step(column)
         trace.opaque[column] = list(dict.fromkeys(hidden(column)))
         for other in (far_end(edge) for edge in edges if edge.kind == "value"):

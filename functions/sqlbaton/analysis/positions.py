@@ -1,4 +1,4 @@
-"""What an editor asks about a place in a SQLX file. Lines and columns count from 1."""
+"""Answers an editor's questions about a position in a SQLX file. Lines and columns count from 1."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sqlbaton.analysis.check import Analysis
 from sqlbaton.analysis.checking.jobs import Job, scripts_of
-from sqlbaton.analysis.checking.makers import Named
+from sqlbaton.analysis.checking.makers import ObjectName
 from sqlbaton.analysis.flows import ColumnName
-from sqlbaton.analysis.half_typed import mended
+from sqlbaton.analysis.half_typed import repair_at_cursor
 from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.catalog import UNLISTED
 from sqlbaton.googlesql.errors import CURSOR, Span
@@ -21,19 +21,20 @@ from sqlbaton_compiler.model.graph import Action, Assertion
 from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.tokens import tokens
 
-_Places = Callable[[str, int], list[int]]  # Where a file's character went in a script.
+# Maps a script and a file's offset to offsets in the script.
+_Places = Callable[[str, int], list[int]]
 
 
 class ColumnMention(NamedTuple):
-    """A column or a field, where the SQL reads or names it."""
+    """A place where the SQL reads or names a column or a field."""
 
     name: str
     type: Type
     at: Location
     action: Action
-    stored: ColumnName | None  # The table's column that it is, or that it becomes.
+    stored: ColumnName | None  # The table's column that the mention reads or defines.
     origins: list[ColumnName]  # The tables' columns that its values come from.
-    defined_in: Span | None  # Its alias in the action's script, unless a table brings it.
+    defined_in: Span | None  # The span of its alias in `script`. None for a table's column.
     script: str
 
 
@@ -54,26 +55,26 @@ def column_at(analysis: Analysis, file: str, line: int, column: int) -> ColumnMe
 
 
 def definition_of(analysis: Analysis, mention: ColumnMention) -> Location | None:
-    """Its alias, or the place in another action that makes it, or its source's declaration."""
+    """Locate a column's alias, or its definition in another action, or its source's declaration."""
     if mention.defined_in:
-        return _located(analysis, mention.action, mention.script, mention.defined_in)
+        return _locate(analysis, mention.action, mention.script, mention.defined_in)
     if not mention.stored:
         return None
     table = Name.parse(mention.stored.table)
-    maker = analysis.outcomes.get(analysis.catalog.maker(Named("table", table)).action)
+    maker = analysis.outcomes.get(analysis.catalog.maker(ObjectName("table", table)).action)
     action = maker.action if maker else analysis.actions_by_table.get(table)
     for job in analysis.jobs(action) if action else ():
         for name, made in job.created_columns():
-            if action and ColumnName(name, (made.name,)).key == _top(mention.stored):
+            if action and ColumnName(name, (made.name,)).key == _top_level_column(mention.stored):
                 path = mention.stored.path[1:]
                 root = _root(tree.reference(made), job.sql, path) if path else None
                 span = root if isinstance(root, Span) else made.span
-                return _located(analysis, action, job.sql, span)
+                return _locate(analysis, action, job.sql, span)
     return origins_of(action, analysis.graph.source_map).definition() if action else None
 
 
 def uses_of(analysis: Analysis, mention: ColumnMention) -> list[Location]:
-    """Each place that names the same column, in its own action and in those that read its table."""
+    """Locate each use of a column, in its own action and in the actions that read its table."""
     stored, found = mention.stored, {}
     readers = analysis.readers.get(Name.parse(stored.table), []) if stored else []
     for name in dict.fromkeys([mention.action.name, *readers]):
@@ -90,11 +91,12 @@ def uses_of(analysis: Analysis, mention: ColumnMention) -> list[Location]:
 
 
 def names_at(analysis: Analysis, file: str, line: int, column: int) -> dict[str, str]:
-    """The columns, fields or tables that could be typed at a place, with the types of the first."""
+    """Return the names that fit at a position: tables, or columns and fields with their types."""
     text = analysis.graph.source_map.files.get(file, "")
     line_start, cursor = (_offset(analysis, file, line, each) for each in (1, column))
     word_start = line_start + len(re.sub(r"\w+\Z", "", text[line_start:cursor]))
-    anchor = len(text[:word_start].rstrip()) - 1  # A compile may drop the white space after it.
+    # The last character before the word, since a compile may drop white space.
+    anchor = len(text[:word_start].rstrip()) - 1
     space = text[anchor + 1 : word_start]
     for action, places in _actions_in(analysis, file):
         scripts = scripts_of(action)
@@ -102,19 +104,19 @@ def names_at(analysis: Analysis, file: str, line: int, column: int) -> dict[str,
             for offset in places(sql, anchor):
                 head, tail = sql[: offset + 1], sql[offset + 1 :]
                 tail = re.sub(rf"\A{re.escape(space)}\w*", "", tail)
-                for readings in mended(head + space, tail):
-                    known = _names_in(analysis, action, scripts[:index], readings)
+                for versions in repair_at_cursor(head + space, tail):
+                    known = _names_in(analysis, action, scripts[:index], versions)
                     if known is not None:
                         return known
     return {}
 
 
 def _names_in(
-    analysis: Analysis, action: Action, earlier: list[str], readings: Iterator[str]
+    analysis: Analysis, action: Action, earlier: list[str], versions: Iterator[str]
 ) -> dict[str, str] | None:
-    """Those of the first reading that has any at CURSOR. None means that no name can be there."""
+    """Return the names at CURSOR in the first version that has any, or None if no name can fit."""
     known = None
-    for sql in readings:
+    for sql in versions:
         errors = analysis.jobs(action, [*earlier, sql])[-1].resolution.errors
         if known := next((each.known for each in errors if CURSOR in each.message), known):
             break
@@ -128,17 +130,17 @@ def _actions_in(analysis: Analysis, file: str) -> Iterator[tuple[Action, _Places
         if action.file != file or not trace or (isinstance(action, Assertion) and action.parent):
             continue
         if trace.fillings:
-            yield action, partial(_filled, origins_of(action, source_map), file)
+            yield action, partial(_offsets_by_source_map, origins_of(action, source_map), file)
         elif file.endswith((".sqlx", ".sql")) and file in source_map.files:
-            yield action, partial(_copied, source_map.files[file])
+            yield action, partial(_offsets_by_search, source_map.files[file])
 
 
-def _filled(origins: Origins, file: str, sql: str, offset: int) -> list[int]:
+def _offsets_by_source_map(origins: Origins, file: str, sql: str, offset: int) -> list[int]:
     return origins.offsets_in(sql, file, offset)
 
 
-def _copied(text: str, sql: str, offset: int) -> list[int]:
-    """Jinja records nothing, so look in the script for the plain text between two of its tags."""
+def _offsets_by_search(text: str, sql: str, offset: int) -> list[int]:
+    """Search the script for the plain text around an offset, since Jinja has no source map."""
     start = text.rfind("}", 0, offset + 1) + 1
     end = brace if (brace := text.find("{", offset)) >= 0 else len(text)
     plain = text[start:end].removesuffix("$").rstrip().removesuffix(";").strip()
@@ -154,7 +156,7 @@ def _offset(analysis: Analysis, file: str, line: int, column: int) -> int:
     return sum(len(each) + 1 for each in lines[: line - 1]) + column - 1
 
 
-def _located(analysis: Analysis, action: Action, sql: str, span: Span) -> Location:
+def _locate(analysis: Analysis, action: Action, sql: str, span: Span) -> Location:
     return origins_of(action, analysis.graph.source_map).locate(sql, span.start, span.end)
 
 
@@ -167,7 +169,7 @@ def _mention(analysis: Analysis, action: Action, job: Job, use: _Use) -> ColumnM
     return ColumnMention(
         use.name,
         use.value.type,
-        _located(analysis, action, job.sql, use.span),
+        _locate(analysis, action, job.sql, use.span),
         action,
         stored,
         sorted({ColumnName(each.table.name, each.path) for each in origins(use.value)}),
@@ -177,7 +179,7 @@ def _mention(analysis: Analysis, action: Action, job: Job, use: _Use) -> ColumnM
 
 
 def _uses(job: Job) -> Iterator[_Use]:
-    """The names that the script spells out. Of `a.b.c`, each use ends at its own name."""
+    """Yield each name that the script spells out. In `a.b.c`, each use ends at its own name."""
     for node in job.nodes(into_routines=False):
         values: list[tree.Expression] = []
         if isinstance(node, tree.Query):
@@ -198,7 +200,7 @@ def _name_of(value: tree.Expression) -> str:
 
 
 def _root(value: tree.Expression, sql: str, path: FieldPath = ()) -> ColumnName | Span:
-    """Follow a value that is only passed on, to a table's column or to the alias that names it.
+    """Follow a value that is passed on unchanged, back to a table's column or to its alias.
 
     With a path, follow that field of the value.
     """
@@ -226,7 +228,7 @@ def _root(value: tree.Expression, sql: str, path: FieldPath = ()) -> ColumnName 
 
 
 def _field_of(value: tree.Expression, name: str, sql: str) -> tuple[Span, tree.Expression] | None:
-    """Return the place that names a field of a struct that is made here, and the field's value."""
+    """For a struct that this expression builds, return a field's name span and its value."""
     if isinstance(value, tree.Subquery):
         named = (each for each in value.query.columns if each.name.lower() == name.lower())
         return next(((each.span, each.value) for each in named), None)
@@ -250,5 +252,5 @@ def _keeps_name(column: tree.Column) -> bool:
     )
 
 
-def _top(column: ColumnName) -> ColumnName:
+def _top_level_column(column: ColumnName) -> ColumnName:
     return column._replace(path=column.path[:1]).key

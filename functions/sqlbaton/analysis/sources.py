@@ -1,4 +1,4 @@
-"""What is known of the tables that a project reads and does not build."""
+"""The schemas of the tables that a project reads and does not build."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,10 +11,10 @@ from sqlbaton_compiler.sql.names import Name
 class SourceSchema(NamedTuple):
     columns: tuple[TableColumn, ...]
     docs: tuple[ColumnDoc, ...] = ()
-    inferred_from: str = ""  # The file of rows, if no schema file declares the columns.
+    inferred_from: str = ""  # The sample's file, if any column was inferred from its rows.
 
 
-# Gives None for a table of which nothing is known, and raises UserError for a faulty sample.
+# Returns None for an unknown table, and raises UserError for an unreadable sample.
 Sources = Callable[[Name], SourceSchema | None]
 
 

@@ -1,4 +1,4 @@
-"""The catalog of a project in a folder. As a program, it is the child that writes a release's."""
+"""Builds the catalog of a project's folder. As a child process, it builds a release's catalog."""
 
 import gzip
 from pathlib import Path
@@ -21,7 +21,7 @@ def project_catalog(root: Path, graph: Graph, view: Viewpoint) -> str:
     return catalog_page(catalog, view, title, f"Compiled at {instant(view.now)}", graph.profile)
 
 
-def _be_the_child() -> None:
+def _main() -> None:
     from sqlbaton.service.catalogs import Columns
     from sqlbaton.service.cataloguer import Order, Written
     from sqlbaton.service.sandbox import answer_parent
@@ -36,4 +36,4 @@ def _be_the_child() -> None:
 
 
 if __name__ == "__main__":
-    _be_the_child()
+    _main()

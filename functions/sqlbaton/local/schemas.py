@@ -52,41 +52,41 @@ class SampleSchemas:
             names = [each for each in self._samples.names(dataset) if each.startswith(prefix)]
         samples = {name: found for name in names if (found := self._samples.find(dataset, name))}
         if not samples:
-            return _declared(read_schema(shared, may_have_more=True)) if shared else None
+            return _declared_schema(read_schema(shared, may_have_more=True)) if shared else None
         version = [each.version for each in samples.values()]
         known_version, schema = self._known.get((dataset, table), (None, None))
         if schema is None or known_version != version:
-            shards = list(map(self._of_sample, samples.values()))
+            shards = list(map(self._sample_schema, samples.values()))
             if shared and prefix != table:
-                shards.insert(0, _declared(read_schema(shared, may_have_more=True)))
-            schema = _united(shards)
+                shards.insert(0, _declared_schema(read_schema(shared, may_have_more=True)))
+            schema = _merge_shards(shards)
             self._known[dataset, table] = version, schema
         return schema
 
-    def _of_sample(self, sample: Sample) -> SourceSchema:
-        """A schema file may list only some of the columns that the rows have."""
+    def _sample_schema(self, sample: Sample) -> SourceSchema:
+        """Load a sample's rows to find its columns, since a schema file may list only some."""
         schema = read_schema(sample.schema, may_have_more=True) if sample.schema else Schema()
         if not sample.rows:
-            return _declared(schema)
+            return _declared_schema(schema)
         from sqlbaton.local.warehouse.samples.loading import load
 
-        key = Key("table", "", "samples", "latest")  # Each replaces the one before.
+        key = Key("table", "", "samples", "latest")  # Each sample replaces the last.
         load(key, sample, self._scratch)
         loaded = self._scratch.entry(key)
         assert isinstance(loaded, Relation)
         row = struct_of((each.name, each.type) for each in loaded.columns)
         if sample.format != "parquet":
-            row = _shown_by_values(row, {*loaded.text_paths, *map(".".join, schema.fields)}, "")
+            row = _unknown_if_empty(row, {*loaded.text_paths, *map(".".join, schema.fields)}, "")
         is_guessed = not schema.lists([name for name, _ in row.fields])
         return SourceSchema(
             tuple(TableColumn(*each) for each in row.fields),
-            _declared(schema).docs,
+            _declared_schema(schema).docs,
             shown(sample.rows[0]) if is_guessed else "",
         )
 
     @cached_property
     def _scratch(self) -> "Connection":
-        """A warehouse of our own, since a run may be using the project's."""
+        """A temporary warehouse, since a run may be using the project's."""
         from sqlbaton.local.warehouse.connection import Connection
         from sqlbaton.local.warehouse.database import Database
 
@@ -97,24 +97,27 @@ class SampleSchemas:
         return stack.enter_context(closing(Connection(database)))
 
 
-def _declared(schema: Schema) -> SourceSchema:
+def _declared_schema(schema: Schema) -> SourceSchema:
     fields = schema.columns
     columns = tuple(TableColumn(each.name, each.type, default=each.default) for each in fields)
     return SourceSchema(columns, tuple(doc for each in fields for doc in docs_of(each)))
 
 
-def _shown_by_values(type: Type, texts: Set[str], path: str) -> Type:
-    """A field that is empty in every row is loaded as text, but may have any type."""
+def _unknown_if_empty(type: Type, texts: Set[str], path: str) -> Type:
+    """Make the type unknown for each field that was loaded as text only because it is empty.
+
+    `texts` holds the paths that have text values or a declared type.
+    """
     if type.kind == "ARRAY":
-        return array_of(_shown_by_values(type.element, texts, path))
+        return array_of(_unknown_if_empty(type.element, texts, path))
     if type.kind == "STRUCT":
         paths = ((name, of, f"{path}.{name}".lstrip(".")) for name, of in type.fields)
-        return struct_of((name, _shown_by_values(of, texts, at)) for name, of, at in paths)
+        return struct_of((name, _unknown_if_empty(of, texts, at)) for name, of, at in paths)
     return UNKNOWN if type.kind in ("STRING", "JSON") and path.lower() not in texts else type
 
 
-def _united(shards: Sequence[SourceSchema]) -> SourceSchema:
-    """Each sample of a wildcard shows only some columns. Where two differ, the type is unknown."""
+def _merge_shards(shards: Sequence[SourceSchema]) -> SourceSchema:
+    """Merge the schemas of a wildcard's tables. A column with two types gets an unknown type."""
     columns: dict[str, TableColumn] = {}
     for column in (each for shard in reversed(shards) for each in shard.columns):
         known = columns.setdefault(column.name.lower(), column)

@@ -1,1 +1,1 @@
-"""The report of a run, the list of runs and the catalog: one small site."""
+"""The web pages: the report of a run, the list of runs and the catalog."""

@@ -1,4 +1,4 @@
-"""The style and the scripts that go inside each page, and the policy that allows only those."""
+"""Each page's inline style and script, and the content security policy that allows only those."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ def _read(path: str) -> str:
 
 
 def _bundle(entry: str) -> Markup:
-    """An inline script can import nothing, so its modules are joined, and share one scope."""
+    """Join a script's modules into one scope, since an inline script cannot import them."""
     modules: dict[str, str] = {}
 
     def add(path: str) -> None:
@@ -31,7 +31,7 @@ def _bundle(entry: str) -> Markup:
     return Markup("\n".join(modules.values()))
 
 
-def _allowed(inline: str) -> str:
+def _hash_source(inline: str) -> str:
     return f"'sha256-{b64encode(sha256(inline.encode()).digest()).decode()}'"
 
 
@@ -40,8 +40,8 @@ STYLE = Markup("\n".join(_read(f"css/{name}.css") for name in _SHEETS))
 SCRIPTS = {page: _bundle(f"js/{page}/main.js") for page in ("run", "list", "catalog")}
 
 _INLINE = (
-    f"default-src 'none'; script-src {' '.join(map(_allowed, SCRIPTS.values()))}; "
-    f"style-src {_allowed(STYLE)}; img-src data:; base-uri 'none'; "
+    f"default-src 'none'; script-src {' '.join(map(_hash_source, SCRIPTS.values()))}; "
+    f"style-src {_hash_source(STYLE)}; img-src data:; base-uri 'none'; "
     "require-trusted-types-for 'script'"
 )
 SAVED_POLICY = f"{_INLINE}; form-action 'none'"

@@ -1,4 +1,4 @@
-"""All that a run's page says of each action."""
+"""The data that a run's page shows for each action."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -29,23 +29,23 @@ from sqlbaton_compiler.model.graph import Action, ColumnDoc, type_of
 
 
 class Card(Struct, frozen=True, kw_only=True):
-    """A node of the run's graph, or a table that one reads. js/run/model.js has the same fields."""
+    """A node of the run's graph, or an input of a node. js/run/model.js has the same fields."""
 
     report: ActionReport
-    selected: bool  # If not, it is read by actions that are, or lies between them.
-    look: str  # Its status as the page tells it, or "source" or "unselected".
+    selected: bool  # If not, selected actions depend on it.
+    look: str  # The status to show, or "source" or "unselected". It is also a CSS class.
     label: str
     parents: tuple[int, ...]
-    canonical: str  # Its name before any profile or suffix, which every page knows.
-    doubt: str  # Of a source: "stale", "age unknown" or nothing.
-    waiting: str  # For what and until when, if the run waits for this source.
-    succeeded_in: str = ""  # A run that this one resumes.
-    blocks: bool  # It failed, and that skips what depends on it.
+    canonical: str  # The name before any profile or suffix. Pages link by this name.
+    doubt: str  # For a source: "stale", "age unknown" or "".
+    waiting: str  # A notice with the deadline, if the run waits for this source.
+    succeeded_in: str = ""  # The run in which it succeeded, if this run resumes that one.
+    blocks: bool  # It failed, and its descendants are skipped as a result.
     seconds: float | None  # So far, if it is running.
     took: str
     facts: list[Fact]
-    command: Fact | None  # That shows its failing rows, or does what its error advises.
-    source: str  # The line that an error is in, as a terminal shows it.
+    command: Fact | None  # Shows the failing rows, or does what the error advises.
+    source: str  # The error's source line, as a terminal shows it.
     file: str
     description: str
     columns: tuple[ColumnDoc, ...]
@@ -59,10 +59,10 @@ def cards_of(
     view: Viewpoint,
     succeeded_in: Mapping[str, str],
 ) -> list[Card]:
-    """Give a card for each node, at the node's position, and then for each table outside."""
+    """Return a card for each node, in the nodes' order, and then for each input outside the run."""
     reports = {action.name: action for action in run.actions}
     timed = {span.position: span for span in spans}
-    nodes = _with_their_inputs(nodes, definitions)
+    nodes = _add_outside_inputs(nodes, definitions)
     labels = labels_of(node.name for node in nodes)
     cards = (
         _card(n, labels[at], reports.get(n.name), definitions.get(n.name), timed.get(at), run, view)
@@ -82,8 +82,8 @@ def reading_order(cards: Sequence[Card]) -> list[int]:
     return sorted((at for at, card in enumerate(cards) if card.selected), key=urgency)
 
 
-def _with_their_inputs(nodes: Sequence[Node], definitions: Mapping[str, Action]) -> list[Node]:
-    """A run's own graph lacks sources, and the unselected tables at its edge."""
+def _add_outside_inputs(nodes: Sequence[Node], definitions: Mapping[str, Action]) -> list[Node]:
+    """Add the sources and unselected tables that the nodes read, which a run's graph omits."""
     if not definitions:
         return list(nodes)
     positions = {node.name: position for position, node in enumerate(nodes)}
@@ -118,13 +118,13 @@ def _card(
         parents=node.parents,
         canonical=str(definition.canonical_target) if definition else node.name,
         doubt=doubt_about(report.freshness.status) if report.freshness else "",
-        waiting=_waiting(report, label) if view.is_live(run) else "",
+        waiting=_waiting_notice(report, label) if view.is_live(run) else "",
         blocks=report.status is Status.FAILED and not node.spares_children,
         seconds=seconds,
         took=duration(seconds),
         facts=action_facts(report, run) + waited,
-        command=_to_see_rows(report, run) or _remedy(report, run, view),
-        source="" if report.failing_rows else _source(report.at),
+        command=_rows_command(report, run) or _remedy(report, run, view),
+        source="" if report.failing_rows else _source_line(report.at),
         file=definition.file if definition else "",
         description=definition.description if definition else "",
         columns=definition.columns if definition else (),
@@ -132,7 +132,10 @@ def _card(
 
 
 def _error(report: ActionReport, view: Viewpoint) -> str | None:
-    """The warehouse counts lines in the generated SQL, which a reader takes for the file's."""
+    """Word an action's error. The warehouse's line numbers are removed or else explained.
+
+    They count lines of the generated SQL, and a reader would take them for lines of the file.
+    """
     if report.error is None:
         return None
     error = located(report.code, report.error, view.command)
@@ -143,14 +146,14 @@ def _error(report: ActionReport, view: Viewpoint) -> str | None:
     return error
 
 
-def _source(at: Location | None) -> str:
+def _source_line(at: Location | None) -> str:
     if at is None or at.line is None:
         return ""
     place = f"{at} (approximate)" if at.approximate else str(at)
     return f"{place} | {at.source_line}" if at.source_line else place
 
 
-def _waiting(report: ActionReport, label: str) -> str:
+def _waiting_notice(report: ActionReport, label: str) -> str:
     until, check = report.awaited_until, report.freshness
     return waiting_notice(label, until, check) if until and check else ""
 
@@ -161,7 +164,7 @@ def _remedy(report: ActionReport, run: RunReport, view: Viewpoint) -> Fact | Non
     return report.remedy.purpose, view.command(*report.remedy.words)
 
 
-def _to_see_rows(report: ActionReport, run: RunReport) -> Fact | None:
+def _rows_command(report: ActionReport, run: RunReport) -> Fact | None:
     if report.type != "assertion" or not report.failing_rows:
         return None
     is_busy = run.status is Status.RUNNING and is_local(run)

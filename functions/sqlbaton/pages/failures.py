@@ -10,21 +10,21 @@ MAX_FAILURES = 10
 MAX_ALIKE = 5
 
 
-class Failed(NamedTuple):
+class FailedAction(NamedTuple):
     card: Card
     skipped: int
-    shared: int  # Of those, how many another failure would have skipped too.
+    shared: int  # How many of those another failure would have skipped too.
 
 
 class Failure(NamedTuple):
-    """One error, and the first of the actions that have it."""
+    """One error, with the first few actions that have it and their total number."""
 
-    actions: list[Failed]
+    actions: list[FailedAction]
     total: int
 
 
 def first_failures(cards: Sequence[Card], order: Iterable[int]) -> list[Failure]:
-    """Tell each error once, so that one that struck fifty actions hides no other."""
+    """Group the failures by error, so that one error in fifty actions does not hide another."""
     alike: dict[object, list[int]] = {}
     for position in order:
         card = cards[position]
@@ -32,10 +32,10 @@ def first_failures(cards: Sequence[Card], order: Iterable[int]) -> list[Failure]
             alike.setdefault((card.report.error, card.command), []).append(position)
     causes = _causes_of_skips(cards)
 
-    def failed(position: int) -> Failed:
+    def failed(position: int) -> FailedAction:
         own = 1 << position
         skipped = [each for each in causes if each & own]
-        return Failed(cards[position], len(skipped), sum(each != own for each in skipped))
+        return FailedAction(cards[position], len(skipped), sum(each != own for each in skipped))
 
     return [
         Failure(list(map(failed, group[:MAX_ALIKE])), len(group))
@@ -44,7 +44,7 @@ def first_failures(cards: Sequence[Card], order: Iterable[int]) -> list[Failure]
 
 
 def _causes_of_skips(cards: Sequence[Card]) -> list[int]:
-    """For each skipped action, a bit at the position of each failure above it."""
+    """For each skipped action, return a bit set of the positions of its failed ancestors."""
     causes = [1 << position if card.blocks else 0 for position, card in enumerate(cards)]
     for position, card in enumerate(cards):
         for parent in card.parents:

@@ -1,4 +1,4 @@
-"""Fills the templates. Each page is one file that asks for nothing else."""
+"""Renders the templates. Each page is one self-contained file."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -26,8 +26,8 @@ def render(template: str, is_served: bool, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values, policy=policy, is_served=is_served)
 
 
-def embedded(model: object) -> Markup:
-    """Write JSON for a script element. With no "<" in it, no text can end that element."""
+def embed_json(model: object) -> Markup:
+    """Encode JSON for a script element. "<" is escaped, so that no text can end the element."""
     return Markup(json.encode(model).replace(b"<", b"\\u003c").decode())
 
 

@@ -15,7 +15,7 @@ from sqlbaton.engine.state.whereabouts import earlier_successes
 from sqlbaton.pages import wording
 from sqlbaton.pages.cards import cards_of, reading_order
 from sqlbaton.pages.failures import first_failures
-from sqlbaton.pages.rendering import embedded, render
+from sqlbaton.pages.rendering import embed_json, render
 from sqlbaton.pages.timeline import timeline_of
 from sqlbaton.pages.viewpoint import Viewpoint
 from sqlbaton_compiler.model.graph import Action, ColumnDoc
@@ -72,7 +72,7 @@ def render_run(
         timeline=timeline,
         critical=set(timeline.critical),
         expired=bool(nodes) and not definitions,
-        model=embedded(model),
+        model=embed_json(model),
     )
 
 

@@ -1,4 +1,4 @@
-"""The list of runs, below how the service stands."""
+"""The page that lists the runs, below the status of the service."""
 
 from collections.abc import Sequence
 from urllib.parse import urlencode
@@ -9,7 +9,7 @@ from sqlbaton.engine.state.history import EVERY_RUN, Page, RunFilter, RunHeader
 from sqlbaton.pages.rendering import render
 from sqlbaton.pages.viewpoint import Viewpoint
 
-# Each keeps the schedule that is chosen. A dry run that passed is no success.
+# A tab keeps the chosen schedule. A dry run that passed does not count as succeeded.
 _TABS = {
     "All": EVERY_RUN,
     "Failed": RunFilter(status="failed"),
@@ -29,21 +29,22 @@ def list_page(
     service: object = None,
     newest: Sequence[RunHeader] = (),
 ) -> str:
-    """`service` is the reply of `GET /status`, where a service keeps the runs.
+    """Write the list of runs.
 
-    The `newest` runs, unfiltered, tell how the sources stand.
+    `service` is the reply of `GET /status`, if a service keeps the runs. `newest` holds the latest
+    runs, unfiltered, which show which sources are stale.
     """
 
     def address(**changes: object) -> str:
         query = to_builtins(only) | changes
-        given = {name: _spelt(value) for name, value in query.items() if value is not None}
+        given = {name: _query_value(value) for name, value in query.items() if value is not None}
         return f"/?{urlencode(given)}" if given else "/"
 
     chosen = RunFilter(status=only.status, dry_run=only.dry_run)
     tabs = [
         (label, address(status=tab.status, dry_run=tab.dry_run), tab == chosen)
         for label, tab in _TABS.items()
-        if tab.status != "abandoned" or not view.remote  # A service goes on with its runs.
+        if tab.status != "abandoned" or not view.remote  # A service never abandons a run.
     ]
     return render(
         "runs.html",
@@ -64,5 +65,5 @@ def _stale_when_last_checked(runs: Sequence[RunHeader]) -> list[tuple[str, RunHe
     return [(name, run) for name, run in last.items() if run.sources[name] != "fresh"]
 
 
-def _spelt(value: object) -> object:
+def _query_value(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value

@@ -1,4 +1,4 @@
-"""When each action ran, and the chain of them that the run waited for."""
+"""When each action ran, and the run's critical path."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from heapq import heappop, heappush
@@ -22,7 +22,7 @@ class Span(NamedTuple):
     start: float
     end: float
     ready: float = 0  # When the last of its dependencies ended.
-    capped: float = 0  # For how long after that the run's concurrency had no place for it.
+    capped: float = 0  # How long it then waited for the concurrency limit.
 
     @property
     def seconds(self) -> float:
@@ -34,57 +34,57 @@ class Timeline(NamedTuple):
     ticks: list[float]
     spans: list[Span]  # Of every action that started, the earliest first.
     critical: list[Span]
-    rows: list[Span]  # The ones worth a row of their own.
-    lanes: list[list[Span]]  # All of them, packed.
+    rows: list[Span]  # The spans that get a row of their own.
+    lanes: list[list[Span]]  # All the spans, packed into as few rows as possible.
 
 
 def timeline_of(run: RunReport, nodes: Sequence[Node], elapsed: float) -> Timeline:
-    """`elapsed` is the age of a live run."""
+    """Lay out a run's timeline. `elapsed` is the age of a live run, in seconds."""
     spans = _with_waits(_spans(run, nodes, elapsed), nodes, run.concurrency)
     seconds = max([run.seconds or elapsed, 0.001, *(span.end for span in spans)])
     critical = critical_path(nodes, {span.position: span for span in spans})
     return Timeline(
-        seconds, _ticks(seconds), spans, critical, _notable(spans, critical), _lanes(spans)
+        seconds, _ticks(seconds), spans, critical, _choose_rows(spans, critical), _lanes(spans)
     )
 
 
 def critical_path(nodes: Sequence[Node], spans: Mapping[int, Span]) -> list[Span]:
     """Go back from the action that ended last, each time to the dependency that ended last."""
-    awaited = _awaited(nodes, spans)
+    awaited = _last_dependencies(nodes, spans)
     path = []
-    span = _last(spans.values())
+    span = _last_to_end(spans.values())
     while span:
         path.append(span)
         span = awaited[span.position]
     return path[::-1]
 
 
-def _awaited(nodes: Sequence[Node], spans: Mapping[int, Span]) -> list[Span | None]:
-    """Give each node's dependency that ended last."""
+def _last_dependencies(nodes: Sequence[Node], spans: Mapping[int, Span]) -> list[Span | None]:
+    """For each node, return the span of the dependency that ended last."""
     awaited: list[Span | None] = []
-    # For a node that ran nothing, what it awaited stands in, so the path leads through it.
+    # A node that ran nothing passes on its own last dependency, so the path leads through it.
     outcome: list[Span | None] = []
     for position, node in enumerate(nodes):
-        awaited.append(_last(outcome[parent] for parent in node.parents))
+        awaited.append(_last_to_end(outcome[parent] for parent in node.parents))
         outcome.append(spans.get(position, awaited[position]))
     return awaited
 
 
 def _with_waits(spans: Sequence[Span], nodes: Sequence[Node], cap: int | None) -> list[Span]:
-    """With a cap of 20, the 21st action to start had no place until the first had ended."""
-    awaited = _awaited(nodes, {span.position: span for span in spans})
+    """Work out each action's wait. With a cap of 20, the 21st had to wait for the first to end."""
+    awaited = _last_dependencies(nodes, {span.position: span for span in spans})
     ends = sorted(span.end for span in spans if not nodes[span.position].may_wait)
-    places = iter([0.0] * (cap or len(spans)) + ends)
+    slots = iter([0.0] * (cap or len(spans)) + ends)
     waited = []
     for span in spans:
-        place = 0 if nodes[span.position].may_wait else next(places)
+        slot = 0 if nodes[span.position].may_wait else next(slots)
         ready = before.end if (before := awaited[span.position]) else 0
-        capped = round(max(min(place, span.start) - ready, 0), 3)
+        capped = round(max(min(slot, span.start) - ready, 0), 3)
         waited.append(span._replace(ready=ready, capped=capped))
     return waited
 
 
-def _last(spans: Iterable[Span | None]) -> Span | None:
+def _last_to_end(spans: Iterable[Span | None]) -> Span | None:
     def lateness(span: Span) -> tuple[float, bool, float, int]:
         running = span.status is Status.RUNNING
         return span.end, running, span.seconds if running else 0, span.position
@@ -105,8 +105,8 @@ def _spans(run: RunReport, nodes: Sequence[Node], elapsed: float) -> list[Span]:
     return sorted(spans, key=lambda span: span.start)
 
 
-def _notable(spans: Sequence[Span], critical: Iterable[Span]) -> list[Span]:
-    """Take turns among the troubled, the critical and the rest, the longest of each first."""
+def _choose_rows(spans: Sequence[Span], critical: Iterable[Span]) -> list[Span]:
+    """Pick in turn from the unsuccessful, the critical and all spans, the longest of each first."""
     on_path = set(critical)
     longest = sorted(spans, key=lambda span: -span.seconds)
     groups = (

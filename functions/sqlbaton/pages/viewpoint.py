@@ -13,10 +13,10 @@ from sqlbaton.engine.state.records import Plan
 @dataclass(frozen=True)
 class Viewpoint:
     now: datetime
-    is_served: bool = False  # A saved page links to no other, and never updates itself.
+    is_served: bool = False  # A saved page has no links to other pages, and never updates.
     remote: str | None = None  # The address of the service, if one keeps the runs.
     folder: str | None = None  # The project, or the state of `serve`, as an absolute path.
-    is_orphaned: Callable[[Plan], bool] = lambda plan: False  # Its process has died.
+    is_orphaned: Callable[[Plan], bool] = lambda plan: False  # Whether the run's process died.
     columns_of: Callable[[Plan], Mapping[str, Sequence[str]]] = lambda plan: {}  # By action.
 
     def command(self, verb: str, *words: str) -> str:
@@ -26,7 +26,7 @@ class Viewpoint:
         return shlex.join(["sqlbaton", verb, *words, *([self.folder] if self.folder else [])])
 
     def can_act_on(self, run: RunHeader) -> bool:
-        """Only the service can act on a commit's run."""
+        """Whether the page's commands would work. Only a service can act on a commit's run."""
         return bool(self.remote) or not run.commit
 
     def is_live(self, run: RunHeader) -> bool:

@@ -1,4 +1,4 @@
-"""Figures and records in words, for a reader."""
+"""Formats figures and run records as text for the pages."""
 
 import shlex
 from collections import Counter, defaultdict
@@ -58,7 +58,7 @@ def some_of(names: Sequence[str], most: int = 3) -> str:
 
 
 def look_of(status: Status, run: RunHeader, view: Viewpoint) -> str:
-    """Name a status so that a dry run passes for no success, and a dead run for no live one."""
+    """Return the status to show. A dry run's success is "planned"; a dead run is "abandoned"."""
     if status is Status.RUNNING and not view.is_live(run):
         return "abandoned"
     return "planned" if run.dry_run and status.is_success else status.value
@@ -110,25 +110,44 @@ def instant(at: datetime) -> str:
 
 
 def run_facts(run: RunReport) -> list[Fact]:
-    told = {"id", "status", "reason", "warehouse", "totals", "actions", "seconds", "started_at"}
-    told |= {"dry_run", "resumes", "schedule", "started_by", "caller", "client", "folder"}
-    fields = _without(run, {*told, "project", "location", "concurrency", "sources", "abandoned"})
+    shown_elsewhere = {
+        "id",
+        "status",
+        "reason",
+        "warehouse",
+        "totals",
+        "actions",
+        "seconds",
+        "started_at",
+    }
+    shown_elsewhere |= {
+        "dry_run",
+        "resumes",
+        "schedule",
+        "started_by",
+        "caller",
+        "client",
+        "folder",
+    }
+    fields = _without(
+        run, {*shown_elsewhere, "project", "location", "concurrency", "sources", "abandoned"}
+    )
     for cost in ("bytes_billed", "slot_ms", "bytes_estimated", "bytes_saved"):
         reported = [each for action in run.actions if (each := getattr(action, cost)) is not None]
         fields[cost] = sum(reported) if reported else None
     if run.dry_run:
         fields["would_save"] = fields.pop("bytes_saved")
     if run.started_by == "backfill":
-        del fields["idempotency_key"]  # It is a digest of ours.
+        del fields["idempotency_key"]  # A backfill generates its own key.
     place = ", ".join(filter(None, ["BigQuery", run.project, run.location]))
     warehouse = "DuckDB, locally. BigQuery was not used." if is_local(run) else place
     return [("Started by", origin(run)), *_facts(fields), ("Warehouse", warehouse)]
 
 
 def action_facts(action: ActionReport, run: RunHeader) -> list[Fact]:
-    told = {"name", "type", "status", "sql", "step_count", "seconds", "skipped_after"}
-    told |= {"remedy", "awaited_until", "output"}
-    fields = _without(action, {*told, "error", "code", "at", "first_rows", "freshness"})
+    shown_elsewhere = {"name", "type", "status", "sql", "step_count", "seconds", "skipped_after"}
+    shown_elsewhere |= {"remedy", "awaited_until", "output"}
+    fields = _without(action, {*shown_elsewhere, "error", "code", "at", "first_rows", "freshness"})
     if check := action.freshness:
         fields |= {"effect": None, "freshness": check.status, "finding": check.message}
     if action.reservation == "none":
@@ -144,7 +163,7 @@ def _without(record: Struct, shown_elsewhere: Collection[str]) -> dict[str, Any]
     return {field: value for field, value in fields.items() if field not in shown_elsewhere}
 
 
-def _plain(value: object) -> str:
+def _format_value(value: object) -> str:
     match value:
         case None | False:
             return ""
@@ -157,23 +176,25 @@ def _plain(value: object) -> str:
         case Mapping():
             return "\n".join(f"{key} = {each}" for key, each in value.items())
         case tuple() | list():
-            return "\n".join(map(_plain, value))
+            return "\n".join(map(_format_value, value))
     return str(value)
 
 
-# A field that is not named here is shown too, under its own name.
-_WORDED: dict[str, tuple[str, Callable[[Any], str]]] = {
+# Each field's label and formatter. Any other field is shown under its own name.
+_FORMATS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "started_at": ("Started", instant),
     "commit": ("Commit", lambda commit: commit[:12]),
     "selection": ("Selected", " ".join),
     "exclusion": ("Excluded", " ".join),
     "flags": ("Flags", shlex.join),
-    "partway_before": ("May have written before this run", _plain),
+    "partway_before": ("May have written before this run", _format_value),
     "partly_done": (
         "Partly done",
-        lambda is_so: "It stopped midway, so some of its writes may have landed." * is_so,
+        lambda is_partly_done: (
+            "It stopped midway, so some of its writes may have landed." * is_partly_done
+        ),
     ),
-    "triggered_by": ("Changed tables", _plain),
+    "triggered_by": ("Changed tables", _format_value),
     "tags": ("Tags", ", ".join),
     "reason": ("Because", str),
     "unchecked": ("Not checked, as", str),
@@ -183,7 +204,7 @@ _WORDED: dict[str, tuple[str, Callable[[Any], str]]] = {
     "bytes_billed": ("Billed", size),
     "slot_ms": ("Slot time", lambda slot_ms: duration(slot_ms / 1000)),
     "failing_rows": ("Assertion", lambda rows: counted(rows, "failing row") if rows else "passed"),
-    "job_ids": ("Jobs", _plain),
+    "job_ids": ("Jobs", _format_value),
     "half_applied": (
         "Left half applied before",
         lambda found: "\n".join(f"{each.action}, by run {each.run}" for each in found),
@@ -194,7 +215,7 @@ _WORDED: dict[str, tuple[str, Callable[[Any], str]]] = {
 def _facts(fields: Mapping[str, object]) -> list[Fact]:
     facts = []
     for field, value in fields.items():
-        label, write = _WORDED.get(field) or (field.replace("_", " ").capitalize(), _plain)
+        label, write = _FORMATS.get(field) or (field.replace("_", " ").capitalize(), _format_value)
         if value is not None and (text := write(value)):
             facts.append((label, text))
     return facts

@@ -1,1 +1,1 @@
-"""The parts of `check`: what each name means, and what is wrong with one action."""
+"""The parts of `check`: looking names up, and finding the faults of one action."""

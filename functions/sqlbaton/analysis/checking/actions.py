@@ -1,4 +1,4 @@
-"""Checks one action, and gives the tables and routines that it leaves for others to read."""
+"""Checks one action, and records the tables and routines that it reads and creates."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -7,8 +7,8 @@ from sqlbaton.analysis.checking import configs
 from sqlbaton.analysis.checking.catalog import ActionCatalog, Definition, Lookup
 from sqlbaton.analysis.checking.faults import Fault, InSql, faults_in
 from sqlbaton.analysis.checking.jobs import NEW_ROWS, Job, resolve_jobs, scripts_of
-from sqlbaton.analysis.checking.makers import Named
-from sqlbaton.analysis.checking.restrictions import restricted, softened
+from sqlbaton.analysis.checking.makers import ObjectName
+from sqlbaton.analysis.checking.restrictions import downgrade_guarded_faults, restriction_faults
 from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.catalog import Table
 from sqlbaton_compiler.model.graph import Action, Increment, Relation
@@ -17,33 +17,36 @@ Extent = Literal["full", "partial", "none"]  # How much of an action could be ch
 
 
 class Outcome(NamedTuple):
-    """All that is kept of an action's check. Its trees are not, as they are large."""
+    """The result of checking one action. It omits the resolved trees, which are large."""
 
     action: Action
     checked: Extent
-    reads: dict[Named, Definition]
-    makes: dict[Named, Definition]
+    reads: dict[ObjectName, Definition]
+    makes: dict[ObjectName, Definition]
     faults: tuple[Fault, ...] = ()
-    is_dynamic: bool = False  # It runs SQL that was not followed, which may do anything.
+    is_dynamic: bool = False  # It has a CALL or other SQL that the resolver cannot follow.
 
 
 def check_action(action: Action, lookup: Lookup, project: str) -> Outcome:
     catalog = ActionCatalog(lookup, project, action.default_dataset)
-    own = Named("table", action.target.path.within(project))
+    own = ObjectName("table", action.target.path.within(project))
     faults: list[Fault] = []
     jobs: list[Job] = []
-    forms = []  # The action's table as each job leaves it.
+    tables = []  # The action's table as each job leaves it.
     for job in resolve_jobs(scripts_of(action), catalog):
-        found = [*softened(faults_in(job.sql, job.resolution.errors), job), *restricted(job)]
-        faults += _only_later(found, faults) if jobs and isinstance(action, Relation) else found
+        found = [
+            *downgrade_guarded_faults(faults_in(job.sql, job.resolution.errors), job),
+            *restriction_faults(job),
+        ]
+        faults += _mark_later_run(found, faults) if jobs and isinstance(action, Relation) else found
         jobs.append(job)
-        forms.append(catalog.made.get(own))
-    if forms and isinstance(table := forms[0 if isinstance(action, Relation) else -1], Table):
+        tables.append(catalog.made.get(own))
+    if tables and isinstance(table := tables[0 if isinstance(action, Relation) else -1], Table):
         if isinstance(action, Relation):
             faults += [*configs.layout_faults(action, table), *configs.key_faults(action, table)]
-            if action.increment and isinstance(stored := forms[-1], Table):
-                faults += _disagreements(action.increment, stored, jobs)
-                table = _in_time(action.increment, stored, jobs[-1])
+            if action.increment and isinstance(stored := tables[-1], Table):
+                faults += _increment_faults(action.increment, stored, jobs)
+                table = _with_added_columns(action.increment, stored, jobs[-1])
         catalog.made[own] = table
         faults += configs.docs_faults(action, table)
     is_dynamic = any(job.resolution.definitions.is_open for job in jobs)
@@ -57,7 +60,7 @@ def _extent(jobs: list[Job]) -> Extent:
 
 
 def _is_fully_resolved(job: Job) -> bool:
-    """Whether every name in a job could be looked up, and every type worked out."""
+    """Whether every name in a job was found, and every type is known."""
     if job.resolution.definitions.is_open:
         return False
     for node in job.nodes():
@@ -69,8 +72,8 @@ def _is_fully_resolved(job: Job) -> bool:
     return True
 
 
-def _only_later(found: list[Fault], earlier: list[Fault]) -> list[Fault]:
-    """A first run passes without these, which would otherwise make them look false."""
+def _mark_later_run(found: list[Fault], earlier: list[Fault]) -> list[Fault]:
+    """Label the faults that only a later run has, since a user sees the first run succeed."""
     known = {fault.message for fault in earlier}
     return [
         each if each.message in known else each._replace(message=f"In a later run: {each.message}")
@@ -78,7 +81,7 @@ def _only_later(found: list[Fault], earlier: list[Fault]) -> list[Fault]:
     ]
 
 
-def _disagreements(increment: Increment, stored: Table, jobs: list[Job]) -> Iterator[Fault]:
+def _increment_faults(increment: Increment, stored: Table, jobs: list[Job]) -> Iterator[Fault]:
     new = jobs[-1].resolution.definitions.tables.get((NEW_ROWS,))
     if new and not any(job.resolution.errors for job in jobs):
         places = {
@@ -87,11 +90,11 @@ def _disagreements(increment: Increment, stored: Table, jobs: list[Job]) -> Iter
             for table, column in job.created_columns()
             if table in (stored.name, NEW_ROWS)
         }
-        yield from configs.disagreements(increment, stored, new, places)
+        yield from configs.increment_faults(increment, stored, new, places)
 
 
-def _in_time(increment: Increment, stored: Table, later: Job) -> Table:
-    """The table with the columns that a later run adds."""
+def _with_added_columns(increment: Increment, stored: Table, later: Job) -> Table:
+    """Return an incremental table with the columns that a later run adds to it."""
     new = later.resolution.definitions.tables.get((NEW_ROWS,))
     if not new or increment.on_schema_change not in ("extend", "synchronize"):
         return stored

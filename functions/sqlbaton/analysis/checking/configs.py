@@ -21,14 +21,14 @@ from sqlbaton_compiler.model.errors import did_you_mean
 from sqlbaton_compiler.model.graph import Action, Increment, Relation
 
 _NOWHERE = Span(0, 0)
-_MOST_STALE_DOCS = 5  # Of one table. Many tables may share one long list of descriptions.
+_MOST_STALE_DOCS = 5  # For each table, since many tables may share one long list of descriptions.
 _REMOVE_TAG = "Remove its policy tag, or correct the name. Until then, a run stops at this table."
 _SAME_COLUMNS = "Give both forms of the query the same columns."
 
 
 def type_at(table: Table, path: Sequence[str]) -> Type:
     """Return the type of a column or a field. Raise QueryError if the table lacks it."""
-    type, depth = _followed(_row_of(table), path)
+    type, depth = _follow_path(_row_of(table), path)
     if depth < len(path):
         raise _no_column(table, path)
     return type
@@ -40,7 +40,7 @@ def docs_faults(action: Action, table: Table) -> Iterator[Fault]:
     has_tag: dict[tuple[str, ...], bool] = defaultdict(bool)  # For each missing column.
     for doc in action.columns:
         path = tuple(part for name in doc.path for part in name.split("."))
-        if (depth := _followed(row, path)[1]) < len(path):
+        if (depth := _follow_path(row, path)[1]) < len(path):
             has_tag[path[: depth + 1]] |= bool(doc.policy_tags) and isinstance(action, Relation)
     for path in (path for path in has_tag if has_tag[path]):
         fault = _missing_column(table, path)._replace(code="unknown-guarded-column")
@@ -99,10 +99,10 @@ def key_faults(relation: Relation, table: Table) -> Iterator[Fault]:
             yield Fault(message, fix, place, Code.TYPE_MISMATCH)
 
 
-def disagreements(
+def increment_faults(
     increment: Increment, stored: Table, new: Table, places: dict[str, InSql]
 ) -> Iterator[Fault]:
-    """Compare the table that the first run makes with the rows that a later run brings."""
+    """Compare the table that the first run creates with the rows that a later run adds."""
     if stored.is_open or new.is_open:
         return
     unknown = {c.name.lower() for t in (stored, new) for c in t.columns if c.type.holds("UNKNOWN")}
@@ -134,7 +134,7 @@ def disagreements(
 
 
 def _no_column(table: Table, path: Sequence[str]) -> QueryError:
-    type, depth = _followed(_row_of(table), path)
+    type, depth = _follow_path(_row_of(table), path)
     fields = type.element.fields
     advice = did_you_mean(path[depth], (name for name, _ in fields), "")
     message = f"{table.name} has no column {'.'.join(path)}"
@@ -149,8 +149,8 @@ def _row_of(table: Table) -> Type:
     return struct_of((column.name, column.type) for column in table.columns)
 
 
-def _followed(type: Type, path: Sequence[str]) -> tuple[Type, int]:
-    """Follow a path as far as it exists. Give the type there, and the number of names passed."""
+def _follow_path(type: Type, path: Sequence[str]) -> tuple[Type, int]:
+    """Follow a path as far as it exists. Return the type there, and how many names matched."""
     for depth, name in enumerate(path):
         fields, key = type.element.fields, name.lower()
         if found := next((of for each, of in fields if each.lower() == key), None):

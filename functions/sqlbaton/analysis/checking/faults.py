@@ -1,4 +1,4 @@
-"""A fault in an action, before it has a place in a file. Moving a line changes no fault."""
+"""A fault in an action. It holds no file or line, so it stays valid when lines move."""
 
 from textwrap import shorten
 from typing import Literal, NamedTuple
@@ -11,7 +11,7 @@ from sqlbaton_compiler.model.errors import Diagnostic
 
 # A schema file does not say which of these a table has, so every source is given them all.
 PSEUDOCOLUMNS = {INGESTION_TIME.name, INGESTION_DATE.name, "_FILE_NAME", "_TABLE_SUFFIX"}
-_MOST_FAULTS = 100  # Of one script. Finding each one's place takes a search of the script.
+_MOST_FAULTS = 100  # For each script, since locating a fault searches the whole script.
 _ADVICE: dict[str | None, str] = {
     Code.AMBIGUOUS_NAME: "Put its table's name before it.",
     Code.COLUMN_COUNT: "Add or remove columns until the two sides match.",
@@ -59,7 +59,7 @@ def fault_of(error: QueryError, place: InSql | InConfig) -> Fault:
 
 
 def faults_in(sql: str, errors: list[QueryError]) -> list[Fault]:
-    """After a syntax error the text may be misread, so nothing later is reported."""
+    """Convert a script's errors. Those after a syntax error are dropped, as they may be false."""
     faults: list[Fault] = []
     for error in errors:
         span = error.span or Span(0, 0)

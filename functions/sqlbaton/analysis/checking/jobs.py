@@ -1,4 +1,4 @@
-"""An action's SQL as whole scripts that define what a run would, and their resolved trees."""
+"""Turns an action into scripts that create what a run would create, and resolves them."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from sqlbaton_compiler.model.graph import (
 )
 from sqlbaton_compiler.sql.partitions import PSEUDO_COLUMNS
 
-NEW_ROWS = f"{WORKING_TABLE}rows"  # The temporary table that stands for an increment's rows.
+NEW_ROWS = f"{WORKING_TABLE}rows"  # The temporary table that holds a later run's rows.
 
 
 class Job(NamedTuple):
@@ -37,7 +37,7 @@ class Job(NamedTuple):
             yield from tree.walk(root, into_routines=into_routines)
 
     def table_named(self, path: Sequence[str]) -> str:
-        """A lasting table's whole name, or a temporary table's in lower case."""
+        """Return a permanent table's full name, or a temporary table's name in lower case."""
         return ".".join(self.resolution.definitions.key(path))
 
     def table_created_by(self, statement: syntax.Node) -> str:
@@ -46,7 +46,7 @@ class Job(NamedTuple):
         return ""
 
     def created_columns(self) -> Iterator[tuple[str, tree.Column]]:
-        """Each column that a query gives to a new table or view, with the table's name."""
+        """Yield each column that a query gives to a new table or view, after the table's name."""
         for statement, trees in self.resolution.statements:
             table = self.table_created_by(statement)
             if table and trees and isinstance(query := trees[-1], tree.Query):
@@ -54,7 +54,7 @@ class Job(NamedTuple):
 
 
 def scripts_of(action: Action) -> list[str]:
-    """An incremental table has two: its first run, and then a later one."""
+    """Return an action's scripts. An incremental table has a first run and a later run."""
     match action:
         case Relation():
             later = [_later_run(action, action.increment)] if action.increment else []
@@ -67,7 +67,7 @@ def scripts_of(action: Action) -> list[str]:
 
 
 def resolve_jobs(scripts: list[str], catalog: ActionCatalog) -> Iterator[Job]:
-    """Each job sees the lasting tables and routines that the earlier ones made."""
+    """Resolve scripts in order. Each sees the permanent tables and routines of earlier ones."""
     for sql in scripts:
         resolution = resolve_script(sql, catalog, None, *catalog.defaults)
         catalog.keep(resolution.definitions)
@@ -76,7 +76,7 @@ def resolve_jobs(scripts: list[str], catalog: ActionCatalog) -> Iterator[Job]:
 
 def _first_run(table: Relation) -> str:
     layout = table.options.partition_by if table.options else ""
-    # Any other partitioning is checked apart, where a fault can be placed in the config.
+    # Other partitioning is checked in configs.py, which can locate a fault in the config.
     is_by_ingestion = any(name.upper() in layout.upper() for name in PSEUDO_COLUMNS)
     partitions = f" PARTITION BY {layout}\n" * is_by_ingestion
     create = f"CREATE OR REPLACE {table.type.upper()} {table.target.sql}{partitions} AS"
@@ -84,7 +84,7 @@ def _first_run(table: Relation) -> str:
         f"ALTER TABLE {table.target.sql} ADD COLUMN {name} {type}"
         for name, type in table.added_columns.items()
     )
-    return _around(table.build, f"{create}\n{table.build.query}", *added)
+    return _with_operations(table.build, f"{create}\n{table.build.query}", *added)
 
 
 def _later_run(table: Relation, increment: Increment) -> str:
@@ -92,8 +92,8 @@ def _later_run(table: Relation, increment: Increment) -> str:
     rows = f"{table.target.sql} AS {OLD}, (SELECT each AS {NEW} FROM {NEW_ROWS} AS each)"
     conditions = (f"SELECT 1 FROM {rows} WHERE\n{sql}" for _, sql in conditions_of(increment))
     stage = f"CREATE TEMP TABLE {NEW_ROWS} AS\n{new_rows(increment)}"
-    return _around(increment.build, stage, *conditions)
+    return _with_operations(increment.build, stage, *conditions)
 
 
-def _around(build: Build, *own: str) -> str:
+def _with_operations(build: Build, *own: str) -> str:
     return SEPARATOR.join([*build.pre_operations, *own, *build.post_operations])

@@ -1,4 +1,4 @@
-"""Which action decides the columns of each table, and the body of each routine."""
+"""Finds which action defines each table's columns and each routine's body."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,27 +9,29 @@ from sqlbaton_compiler.model.graph import Action, Assertion, Operation, PythonTa
 from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.references import references_by_statement
 
-_RESHAPING = ("ADD COLUMN", "DROP COLUMN", "RENAME COLUMN", "SET DATA TYPE")
+_COLUMN_CHANGES = ("ADD COLUMN", "DROP COLUMN", "RENAME COLUMN", "SET DATA TYPE")
 
 
-class Named(NamedTuple):
-    """A table and a routine may have the same name."""
+class ObjectName(NamedTuple):
+    """The name of a table or a routine. The kind is needed because the two may share a name."""
 
     kind: str  # "table" or "routine".
     name: Name
 
 
 class Change(NamedTuple):
-    """What an action's own SQL does to the form of a table or a routine."""
+    """How an action's SQL changes the definition of a table or a routine."""
 
-    subject: Named
+    subject: ObjectName
     how: Literal["creates", "adds columns", "alters"]
 
 
 class Maker(NamedTuple):
-    action: str = ""  # Empty if something outside the project makes it.
+    """The action that defines a table or a routine, and whether others change the definition."""
+
+    action: str = ""  # Empty for a source, or for the table of a task or a disabled action.
     has_more: bool = False  # Another action adds columns.
-    is_contested: bool = False  # Several actions define it, so its form depends on the moment.
+    is_contested: bool = False  # Another action redefines it, so the result depends on their order.
 
 
 def may_have_statements(action: Action) -> bool:
@@ -45,11 +47,11 @@ def changes_by(action: Action, project: str) -> list[Change]:
 
 def makers_of(
     actions: Sequence[Action], changes: Mapping[str, Sequence[Change]], project: str
-) -> dict[Named, Maker]:
-    owners: dict[Named, str] = {}
+) -> dict[ObjectName, Maker]:
+    owners: dict[ObjectName, str] = {}
     for action in actions:
-        owners |= _owned(action, project)
-    changers: dict[Named, list[tuple[str, str]]] = defaultdict(list)
+        owners |= _declared_outputs(action, project)
+    changers: dict[ObjectName, list[tuple[str, str]]] = defaultdict(list)
     for name, made in changes.items():
         for subject, how in made:
             changers[subject].append((name, how))
@@ -62,13 +64,14 @@ def makers_of(
     return makers
 
 
-def _owned(action: Action, project: str) -> dict[Named, str]:
+def _declared_outputs(action: Action, project: str) -> dict[ObjectName, str]:
+    """Map the tables that an action declares to its name, or to "" if no SQL builds them."""
     if isinstance(action, PythonTask):
-        return {Named("table", each.path): "" for each in tables_changed(action, project)}
+        return {ObjectName("table", each.path): "" for each in tables_changed(action, project)}
     if isinstance(action, Operation) and not action.has_output:
         return {}
     is_built = isinstance(action, Relation | Operation | Assertion) and not action.disabled
-    return {Named("table", action.target.path.within(project)): action.name * is_built}
+    return {ObjectName("table", action.target.path.within(project)): action.name * is_built}
 
 
 def _changes(action: Action, project: str) -> Iterator[Change]:
@@ -78,15 +81,17 @@ def _changes(action: Action, project: str) -> Iterator[Change]:
             for each in references:
                 if each.is_temporary or each.kind not in ("table", "routine"):
                     continue
-                subject = Named(each.kind, each.name.within(project, action.default_dataset))
+                subject = ObjectName(each.kind, each.name.within(project, action.default_dataset))
                 if each.verb in ("CREATE", "RENAME"):
                     yield Change(subject, "creates")
-                elif each.verb == "LOAD" or (each.verb == "ALTER" and _may_alter(statement.sql)):
+                elif each.verb == "LOAD" or (
+                    each.verb == "ALTER" and _may_change_columns(statement.sql)
+                ):
                     only_adds = each.verb == "LOAD" or verbs == {"ADD"}
                     yield Change(subject, "adds columns" if only_adds else "alters")
 
 
-def _may_alter(sql: str) -> bool:
-    """Most ALTER statements only set options or keys. One in a string has no parts to look at."""
+def _may_change_columns(sql: str) -> bool:
+    """Whether an ALTER may change columns. This searches the text, which may be in a string."""
     words = " ".join(sql.upper().split())
-    return any(each in words for each in _RESHAPING)
+    return any(each in words for each in _COLUMN_CHANGES)

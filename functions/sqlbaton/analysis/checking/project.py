@@ -1,11 +1,11 @@
-"""What each whole name means in a project, as its actions are checked one after another."""
+"""The catalog of a whole project, which grows as its actions are checked."""
 
 from collections.abc import Mapping
 
 from sqlbaton.analysis.checking.actions import Outcome
 from sqlbaton.analysis.checking.catalog import Definition
 from sqlbaton.analysis.checking.faults import PSEUDOCOLUMNS
-from sqlbaton.analysis.checking.makers import Maker, Named
+from sqlbaton.analysis.checking.makers import Maker, ObjectName
 from sqlbaton.analysis.sources import Sources, SourceSchema
 from sqlbaton.googlesql.catalog import (
     Table,
@@ -26,20 +26,20 @@ _HIDDEN = [_TYPED.get(name) or TableColumn(name, STRING, True) for name in sorte
 
 
 class ProjectCatalog:
-    def __init__(self, makers: Mapping[Named, Maker], sources: Sources) -> None:
+    def __init__(self, makers: Mapping[ObjectName, Maker], sources: Sources) -> None:
         self.outcomes: dict[str, Outcome] = {}
-        self.schemas: dict[Name, SourceSchema | None] = {}  # Each that has been asked for.
-        self.faults: list[Diagnostic] = []  # Of samples.
-        self.unreadable: set[Name] = set()  # The tables whose samples have those faults.
+        self.schemas: dict[Name, SourceSchema | None] = {}  # A cache of `schema`.
+        self.faults: list[Diagnostic] = []  # The errors of unreadable samples.
+        self.unreadable: set[Name] = set()  # The tables of those samples.
         self._makers = makers
         self._sources = sources
         self._tables: dict[Name, Table] = {}
 
-    def maker(self, subject: Named) -> Maker:
+    def maker(self, subject: ObjectName) -> Maker:
         return self._makers.get(subject, _OUTSIDE)
 
-    def find(self, subject: Named, reader: str = "") -> Definition:
-        """What an action finds under a name before its own SQL has made anything."""
+    def find(self, subject: ObjectName, reader: str = "") -> Definition:
+        """Return the definition that the action `reader` sees before its own SQL runs."""
         maker = self.maker(subject)
         outcome = None if maker.action == reader else self.outcomes.get(maker.action)
         found = outcome.makes.get(subject) if outcome else None
@@ -48,7 +48,7 @@ class ProjectCatalog:
         is_unchecked = maker.action not in ("", reader) and not found
         if maker.is_contested or is_unchecked:
             return open_table(str(subject.name))
-        table = found if isinstance(found, Table) else self._existing(subject.name)
+        table = found if isinstance(found, Table) else self._source_table(subject.name)
         if maker.has_more:
             return with_unlisted(table)
         is_absent = bool(reader) and maker.action == reader and not self.schema(subject.name)
@@ -64,7 +64,7 @@ class ProjectCatalog:
                 self.unreadable.add(name)
         return self.schemas[name]
 
-    def _existing(self, name: Name) -> Table:
+    def _source_table(self, name: Name) -> Table:
         if name not in self._tables:
             table = open_table(str(name))
             if schema := self.schema(name):

@@ -1,4 +1,4 @@
-"""What is sound GoogleSQL, and BigQuery refuses all the same; and what a script guards against."""
+"""Adjusts the resolver's errors: adds BigQuery's own restrictions, and downgrades guarded names."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,8 @@ from sqlbaton.googlesql import statements, tree
 from sqlbaton.googlesql.errors import Code
 
 
-def restricted(job: Job) -> Iterator[Fault]:
+def restriction_faults(job: Job) -> Iterator[Fault]:
+    """Report valid GoogleSQL that BigQuery refuses."""
     for statement, trees in job.resolution.statements:
         is_view = isinstance(statement, statements.Create) and "VIEW" in statement.head.kind
         for node in (node for root in trees for node in tree.walk(root, into_routines=False)):
@@ -23,8 +24,11 @@ def restricted(job: Job) -> Iterator[Fault]:
                 yield Fault(message, fix, InSql(job.sql, node.span), Code.INVALID_QUERY)
 
 
-def softened(faults: list[Fault], job: Job) -> list[Fault]:
-    """A migration may look in INFORMATION_SCHEMA, and use an old column only if it is there."""
+def downgrade_guarded_faults(faults: list[Fault], job: Job) -> list[Fault]:
+    """Make an unknown column inside an IF a warning, if the script reads INFORMATION_SCHEMA.
+
+    A migration may test whether an old column exists before it uses the column.
+    """
     if not faults or "INFORMATION_SCHEMA" not in job.sql.upper():
         return faults
     branches = [s.span for s, _ in job.resolution.statements if isinstance(s, statements.If)]

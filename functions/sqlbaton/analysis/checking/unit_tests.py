@@ -1,4 +1,4 @@
-"""Checks a unit test: its own SQL, and its subject's query on its inputs."""
+"""Checks a unit test: the test's own SQL, and the tested query on the test's inputs."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from sqlbaton.analysis.checking.catalog import ActionCatalog, Lookup
 from sqlbaton.analysis.checking.configs import type_at
 from sqlbaton.analysis.checking.faults import Fault, InSql, fault_of, faults_in
 from sqlbaton.analysis.checking.jobs import Job, resolve_jobs
-from sqlbaton.analysis.checking.makers import Named
+from sqlbaton.analysis.checking.makers import ObjectName
 from sqlbaton.engine.unit_tests.inputs import ColumnsOf, completed
 from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.catalog import UNLISTED, Table
@@ -23,7 +23,7 @@ class TestChecker:
         self._lookup, self._columns_of, self._project = lookup, columns_of, project
 
     def own_faults(self, test: UnitTest) -> list[Fault]:
-        """Those of its inputs and its expected rows."""
+        """Report the faults of a test's inputs and expected rows."""
         expected, faults = self._job(test.expected), list[Fault]()
         inputs = {name: self._job(sql) for name, sql in test.inputs.items()}
         for job in (*inputs.values(), self._job(test.existing), expected):
@@ -31,15 +31,16 @@ class TestChecker:
         if faults:
             return faults
         for name, job in inputs.items():
-            strays = self._strays(job, name)
-            faults += (f._replace(severity="warning", code="stale-test-input") for f in strays)
-        # A test that expects no rows passes whatever columns it names.
+            extra = self._extra_column_faults(job, name)
+            faults += (f._replace(severity="warning", code="stale-test-input") for f in extra)
+        # A test that expects no rows passes with any columns, so check only queries that have a
+        # row.
         if all(isinstance(node, _NEVER_EMPTY) for node in expected.nodes()):
-            faults += self._strays(expected, str(test.subject))
+            faults += self._extra_column_faults(expected, str(test.subject))
         return faults
 
     def query_faults(self, test: UnitTest) -> Iterator[Fault]:
-        """Those that a sound query has only on these inputs, as when one has another type."""
+        """Report the faults that the test's inputs cause in the query, such as by another type."""
         whole = completed(test, self._columns_of)
         job = self._job(SEPARATOR.join([*whole.pre_operations, whole.query]))
         start = len(job.sql) - len(whole.query)  # Most tests never run the pre-operations.
@@ -52,9 +53,9 @@ class TestChecker:
     def _job(self, sql: str) -> Job:
         return next(resolve_jobs([sql], ActionCatalog(self._lookup, self._project)))
 
-    def _strays(self, job: Job, action: str) -> Iterator[Fault]:
-        """The columns of a test's rows that the real table lacks."""
-        table = self._lookup(Named("table", Name.parse(action).within(self._project)))
+    def _extra_column_faults(self, job: Job, action: str) -> Iterator[Fault]:
+        """Report the columns of a test's rows that the real table lacks."""
+        table = self._lookup(ObjectName("table", Name.parse(action).within(self._project)))
         assert isinstance(table, Table)
         for query in (each for each in job.trees[-1:] if isinstance(each, tree.Query)):
             for column in (each for each in query.columns if each.name != UNLISTED):

@@ -1,1 +1,1 @@
-"""Compares the rows of two builds of a table, in the warehouse. Only counts leave it."""
+"""Compares the rows of two builds of a table inside the warehouse, and fetches only counts."""

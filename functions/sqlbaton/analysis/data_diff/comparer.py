@@ -1,4 +1,4 @@
-"""Runs the comparisons, one table after another, for as long as the budget lasts."""
+"""Runs the comparisons one table at a time, within the byte budget."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,14 @@ from typing import Literal, cast
 from msgspec import Struct, structs
 
 from sqlbaton.analysis.data_diff.pairs import Key, Pair
-from sqlbaton.analysis.data_diff.statement import Compared, Side, comparison
-from sqlbaton.analysis.data_diff.values import Mismatch, Shared, mismatches, shared, without
+from sqlbaton.analysis.data_diff.statement import ComparedColumn, Side, comparison
+from sqlbaton.analysis.data_diff.values import (
+    Mismatch,
+    SharedColumn,
+    mismatches,
+    shared_columns,
+    without_paths,
+)
 from sqlbaton.engine.execution.queries import new_query_ref, run_to_end
 from sqlbaton.engine.ports import Job, JobRequest, Warehouse
 from sqlbaton.figures import size
@@ -30,7 +36,7 @@ class Keys(Struct, frozen=True, kw_only=True):
     columns: list[str]
     added: int
     removed: int
-    changed: int  # Keys that both tables have, with other rows.
+    changed: int  # Keys that are in both tables, with different rows.
     duplicates_before: int  # Keys that have several rows.
     duplicates_after: int
 
@@ -45,14 +51,14 @@ class TableDiff(Struct, frozen=True, kw_only=True):
     changed_rows: dict[str, int] = {}  # By column, among keys that have one row in each table.
     columns_added: list[str] = []
     columns_removed: list[str] = []
-    columns_retyped: list[str] = []  # To a type that cannot be compared with the old one.
+    columns_retyped: list[str] = []  # Their old and new types cannot be compared.
     columns_guarded: list[str] = []  # These are not compared.
     was_filtered: bool = False  # A row access policy or a mask hid something from the query.
     bytes_billed: int | None = None
 
 
 class _Skipped(Exception):
-    """It says why."""
+    """A table is not compared. The message gives the reason."""
 
 
 @dataclass
@@ -61,7 +67,7 @@ class Comparer:
     project: str
     location: str
     bytes_left: int | None = None
-    is_local: bool = False  # That warehouse masks nothing, and must be reading GEOGRAPHY as text.
+    is_local: bool = False  # The local warehouse masks nothing, and holds GEOGRAPHY as text.
 
     def compare(self, pair: Pair) -> TableDiff:
         name, against = str(pair.after), str(pair.before)
@@ -74,7 +80,7 @@ class Comparer:
 
     def _compare(self, pair: Pair) -> TableDiff:
         if pair.before == pair.after:
-            raise _Skipped("Both profiles have this very table.")
+            raise _Skipped("Both profiles use the same table.")
         sides = []
         for target in (pair.before, pair.after):
             if not (table := self.warehouse.describe(target)):
@@ -83,10 +89,10 @@ class Comparer:
         # BigQuery refuses to read a guarded column, or masks it, which would hide its changes.
         docs = () if self.is_local else (*sides[0].table.docs, *sides[1].table.docs)
         guarded = sorted({doc.path for doc in docs if doc.is_guarded})
-        old, new = (without(side.table.columns, guarded) for side in sides)
-        common = shared(old, new)
-        key = next(filter(None, (_resolved(each, common) for each in pair.keys)), [])
-        columns = [Compared((each.name,), each) for each in common]
+        old, new = (without_paths(side.table.columns, guarded) for side in sides)
+        common = shared_columns(old, new)
+        key = next(filter(None, (_find_key(each, common) for each in pair.keys)), [])
+        columns = [ComparedColumn((each.name,), each) for each in common]
         columns = [each for each in columns if each not in key]
         counts, job = self._run(comparison(sides[0], sides[1], key, columns, self.is_local), pair)
         diff = _diff(pair, counts, key, columns, list(mismatches(old, new)))
@@ -116,8 +122,8 @@ class Comparer:
         raise UserError(Diagnostic("The comparison gave no row.", code="no-result"))
 
 
-def _resolved(key: Key, common: Sequence[Shared]) -> list[Compared] | None:
-    """Find a key's columns among those that both tables have. An expression is none of them."""
+def _find_key(key: Key, common: Sequence[SharedColumn]) -> list[ComparedColumn] | None:
+    """Find a key's columns among the shared columns. Return None if any is missing."""
     found = []
     for path in key:
         within, names = common, []
@@ -128,15 +134,15 @@ def _resolved(key: Key, common: Sequence[Shared]) -> list[Compared] | None:
             within = () if column.repeated else column.fields
             names.append(column.name)
         assert column
-        found.append(Compared(tuple(names), column))
+        found.append(ComparedColumn(tuple(names), column))
     return found
 
 
 def _diff(
     pair: Pair,
     counts: dict[str, int],
-    key: Sequence[Compared],
-    columns: Sequence[Compared],
+    key: Sequence[ComparedColumn],
+    columns: Sequence[ComparedColumn],
     unshared: Sequence[Mismatch],
 ) -> TableDiff:
     rows = Rows(*(counts[f"rows_{name}"] for name in Rows.__struct_fields__))

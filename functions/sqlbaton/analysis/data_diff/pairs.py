@@ -26,12 +26,12 @@ Key = Sequence[Sequence[str]]  # The path of each of its columns.
 class Pair(NamedTuple):
     before: Target
     after: Target
-    keys: Sequence[Key] = ()  # The first that both tables have is used.
+    keys: Sequence[Key] = ()  # The first key that both tables have is used.
     settings: JobSettings = JobSettings()
 
 
 def pairs_of(graph: Graph, other: Graph, names: Collection[str]) -> list[Pair]:
-    """`other` is the same project under the profile that holds the tables as they were."""
+    """Pair the named actions' tables with those of `other`, the project under the base profile."""
     counterpart = counterparts(other)
     generated = defaultdict(list)
     for action in graph.actions:
@@ -61,17 +61,17 @@ def _keys_of(action: Action, assertions: Sequence[Assertion]) -> Iterator[Key]:
         yield list(map(column_path, action.increment.unique_key))
     for assertion in assertions:
         for statement in parse_script(assertion.query).body:
-            yield from _grouped_by(statement)
+            yield from _group_by_keys(statement)
 
 
-def _grouped_by(node: syntax.Node) -> Iterator[Key]:
-    """The assertion that a `uniqueKey` generates has that key as the GROUP BY of its FROM."""
+def _group_by_keys(node: syntax.Node) -> Iterator[Key]:
+    """Read the key of a generated `uniqueKey` assertion, which is its subquery's GROUP BY."""
     if not isinstance(node, syntax.Select):
         for child in syntax.children(node):
-            yield from _grouped_by(child)
+            yield from _group_by_keys(child)
     elif node.group:
         paths = [syntax.names_in(member) or () for member in node.group.members]
         if all(paths):
             yield [[name.text for name in path] for path in paths]
     elif node.source:
-        yield from _grouped_by(node.source)
+        yield from _group_by_keys(node.source)

@@ -1,9 +1,9 @@
-"""Writes the one query that compares two tables. It reads each once, and joins nothing."""
+"""Writes the query that compares two tables. It reads each table once, and has no join."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlbaton.analysis.data_diff.values import Shared, comparable
+from sqlbaton.analysis.data_diff.values import SharedColumn, comparable
 from sqlbaton.engine.ports import TableInfo
 from sqlbaton_compiler.model.graph import Target
 from sqlbaton_compiler.sql.partitions import any_partition
@@ -15,21 +15,21 @@ class Side(NamedTuple):
     table: TableInfo
 
 
-class Compared(NamedTuple):
+class ComparedColumn(NamedTuple):
     """A column, or a field that is part of the key."""
 
     path: tuple[str, ...]
-    column: Shared
+    column: SharedColumn
 
 
 def comparison(
     before: Side,
     after: Side,
-    key: Sequence[Compared],
-    columns: Sequence[Compared],
+    key: Sequence[ComparedColumn],
+    columns: Sequence[ComparedColumn],
     geography_is_text: bool,
 ) -> str:
-    """Its row has the counts of `TableDiff`, and `changed0`, `changed1`… for the columns."""
+    """Write a query whose one row has the counts of `TableDiff`, and `changedN` for column N."""
     keys = [f"key{n}" for n in range(len(key))]
     values = [f"value{n}" for n in range(len(columns))]
 

@@ -1,4 +1,4 @@
-"""Lines up two tables' columns, and writes each as a value that GoogleSQL can group and sort."""
+"""Matches two tables' columns, and writes each as a value that GoogleSQL can group and sort."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -13,12 +13,12 @@ _NUMBERS = ("INT64", "NUMERIC", "BIGNUMERIC", "FLOAT64")  # Each converts to tho
 _SORTABLE = (*_NUMBERS, "BOOL", "BYTES", "DATE", "DATETIME", "TIME", "TIMESTAMP")
 
 
-class Shared(NamedTuple):
+class SharedColumn(NamedTuple):
     """A column or a field that both tables have, with a type that holds the values of both."""
 
     name: str
     type: str
-    fields: tuple["Shared", ...]
+    fields: tuple["SharedColumn", ...]
     repeated: bool
 
 
@@ -27,26 +27,26 @@ class Mismatch(NamedTuple):
     change: Literal["added", "removed", "retyped"]
 
 
-def without(columns: Sequence[Column], paths: Sequence[Sequence[str]]) -> tuple[Column, ...]:
+def without_paths(columns: Sequence[Column], paths: Sequence[Sequence[str]]) -> tuple[Column, ...]:
     kept = []
     for column in columns:
         below = [path[1:] for path in paths if path[0].casefold() == column.name.casefold()]
         if all(below):
-            kept.append(structs.replace(column, fields=without(column.fields, below)))
+            kept.append(structs.replace(column, fields=without_paths(column.fields, below)))
     return tuple(kept)
 
 
-def shared(before: Sequence[Column], after: Sequence[Column]) -> tuple[Shared, ...]:
+def shared_columns(before: Sequence[Column], after: Sequence[Column]) -> tuple[SharedColumn, ...]:
     earlier = by_name(before)
     return tuple(
-        Shared(new.name, type, shared(old.fields, new.fields), new.repeated)
+        SharedColumn(new.name, type, shared_columns(old.fields, new.fields), new.repeated)
         for new in after
         if (old := earlier.get(new.name.casefold())) and (type := _common_type(old, new))
     )
 
 
 def mismatches(before: Sequence[Column], after: Sequence[Column]) -> Iterator[Mismatch]:
-    """List what `shared` leaves out."""
+    """Yield the columns and fields that `shared_columns` leaves out."""
     unmatched = by_name(before)
     for new in after:
         old = unmatched.pop(new.name.casefold(), None)
@@ -58,27 +58,27 @@ def mismatches(before: Sequence[Column], after: Sequence[Column]) -> Iterator[Mi
     yield from (Mismatch(old.name, "removed") for old in unmatched.values())
 
 
-def comparable(sql: str, column: Shared, geography_is_text: bool) -> str:
-    """Two values are the same exactly if these are not distinct."""
-    value = _normal(sql, column, geography_is_text, depth=0)
+def comparable(sql: str, column: SharedColumn, geography_is_text: bool) -> str:
+    """Write an expression whose results are not distinct exactly when the values are the same."""
+    value = _normalize(sql, column, geography_is_text, depth=0)
     if column.type in _SORTABLE and not column.repeated:
         return value
     is_text = column.type in ("STRING", "JSON", "GEOGRAPHY") and not column.repeated
-    # As bytes, so that no collation hides a change of case.
+    # Compare as bytes, so that a collation cannot hide a change of case.
     return f"CAST({value if is_text else f'TO_JSON_STRING({value})'} AS BYTES)"
 
 
-def _normal(sql: str, column: Shared, geography_is_text: bool, depth: int) -> str:
-    """Give equal values one spelling in JSON, and different values different ones."""
+def _normalize(sql: str, column: SharedColumn, geography_is_text: bool, depth: int) -> str:
+    """Write an expression whose JSON is the same for equal values, and differs for others."""
     if column.repeated:
         element, offset = f"element{depth}", f"offset{depth}"
-        value = _normal(element, column._replace(repeated=False), geography_is_text, depth + 1)
+        value = _normalize(element, column._replace(repeated=False), geography_is_text, depth + 1)
         elements = f"UNNEST({sql}) AS {element} WITH OFFSET AS {offset}"
         return f"ARRAY(SELECT AS STRUCT {value} AS v FROM {elements} ORDER BY {offset})"
     match column.type:
         case "STRUCT":
             values = (
-                _normal(f"{sql}.{quote_name(each.name)}", each, geography_is_text, depth)
+                _normalize(f"{sql}.{quote_name(each.name)}", each, geography_is_text, depth)
                 for each in column.fields
             )
             fields = (f"{value} AS f{n}" for n, value in enumerate(values))
@@ -95,7 +95,7 @@ def _normal(sql: str, column: Shared, geography_is_text: bool, depth: int) -> st
 
 
 def _common_type(old: Column, new: Column) -> str | None:
-    # Without its length, precision or collation.
+    # Ignore each type's length, precision and collation.
     kinds = {each.type.partition("(")[0].partition(" ")[0] for each in (old, new)}
     if old.repeated != new.repeated:
         return None

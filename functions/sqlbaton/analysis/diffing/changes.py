@@ -1,4 +1,4 @@
-"""What `diff` reports. `--json` prints these as they are."""
+"""The result of `diff`. `--json` prints these records as they are."""
 
 from typing import Literal
 
@@ -18,7 +18,7 @@ class Retyped(Struct, frozen=True):
 class ColumnChanges(Struct, frozen=True):
     added: list[str] = []
     removed: list[str] = []
-    changed: list[str] = []  # Those whose own values or type can change, whatever the rows do.
+    changed: list[str] = []  # Columns whose values or type can change even in the same rows.
     retyped: list[Retyped] = []
 
 
@@ -29,17 +29,17 @@ class ActionChange(Struct, frozen=True, kw_only=True):
     file: str
     columns: ColumnChanges = ColumnChanges()
     rows_can_change: bool = False
-    settings: list[str] = []  # What differs besides its SQL.
+    settings: list[str] = []  # The config fields that differ.
     sql_diff: str = ""  # A unified diff of its compiled SQL.
-    full_refresh: str | None = None  # Why it needs one.
+    full_refresh: str | None = None  # Why the table needs a full refresh, if it does.
 
 
 class Diff(Struct, frozen=True):
     actions: list[ActionChange]
-    findings: list[Finding]  # Those that the base did not have.
+    findings: list[Finding]  # Only the findings that the base did not have.
     compiles: bool = True  # If not, the findings say why, and nothing could be compared.
 
     @property
     def affected(self) -> tuple[str, ...]:
-        """What `affected:REF` selects."""
+        """The actions that `affected:REF` selects."""
         return tuple(each.name for each in self.actions if each.change != "removed")

@@ -1,7 +1,7 @@
 """Reduces a resolved query to one number for its rows, and one for each of its columns.
 
 Two queries with equal numbers give equal rows from equal tables. Comments, layout and the names of
-aliases and WITH subqueries leave no trace. The numbers hold only within one process.
+aliases and WITH subqueries do not change a number. Numbers are comparable only within one process.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,16 +16,16 @@ from sqlbaton.googlesql.errors import Span
 from sqlbaton.googlesql.types import Type
 from sqlbaton_compiler.sql.tokens import RESERVED_WORDS, keywords, tokens
 
-ROWS = ""  # In place of a column's name: which rows a table has.
+ROWS = ""  # Used as a column's name, to mean which rows a table has.
 Read = tuple[str, str]  # A table, and ROWS, a column in lower case, or UNLISTED for any column.
 
 
 class Fingerprint(NamedTuple):
     number: int
-    reads: frozenset[Read] = frozenset()  # What else the result depends on.
+    reads: frozenset[Read] = frozenset()  # The tables' rows and columns that the result depends on.
 
 
-def mixed(*parts: object) -> Fingerprint:
+def combine(*parts: object) -> Fingerprint:
     """Combine fingerprints and plain values, in their order."""
     numbers = tuple(p.number if isinstance(p, Fingerprint) else repr(p) for p in parts)
     reads = [p.reads for p in parts if isinstance(p, Fingerprint) and p.reads]
@@ -38,15 +38,19 @@ def read_of(table: str, column: str) -> Fingerprint:
     return Fingerprint(hash(read), read)
 
 
-def words_of(sql: str) -> str:
-    """SQL without its comments, its layout and the case of its keywords."""
+def normalize_sql(sql: str) -> str:
+    """Remove SQL's comments and layout, and put its keywords in upper case."""
     found = list(tokens(sql))
     pairs = zip(found, keywords(found), strict=True)
     return " ".join(word if word in RESERVED_WORDS else token[0] for token, word in pairs)
 
 
 class Fingerprinter:
-    """Serves one script. A place tells apart two readings of one table, as in a self-join."""
+    """Computes the fingerprints of one script.
+
+    `place` is a hash of a node's position in its query. It tells apart two scans of one table, as
+    in a self-join.
+    """
 
     def __init__(self, sql: str) -> None:
         self._sql = sql
@@ -54,42 +58,42 @@ class Fingerprinter:
         self._common_rows: dict[tree.CommonTable, Fingerprint] = {}
 
     def column(self, column: tree.Column, place: int = 0) -> Fingerprint:
-        """Ask for its query's rows first."""
+        """Return a column's fingerprint. Call `rows` on the column's query first."""
         if column not in self._columns:
-            self._columns[column] = mixed(place, column.type, self.of(column.inputs, place))
+            self._columns[column] = combine(place, column.type, self.of(column.inputs, place))
         return self._columns[column]
 
     def of(self, part: object, place: int = 0) -> Fingerprint:
-        """All that a statement, an expression or a part of one gives."""
+        """Return the fingerprint of all the rows and values of a statement or any part of one."""
         match part:
             case tree.Column():
                 return self.column(part, place)
             case tree.Query():
                 rows = self.rows(part, within := hash((place, "subquery")))
-                columns = (mixed(c.name, self.column(c, within)) for c in part.columns)
-                return mixed(rows, part.shape, *columns)
+                columns = (combine(c.name, self.column(c, within)) for c in part.columns)
+                return combine(rows, part.shape, *columns)
             case tree.Relation():
                 return self.rows(part, place)
             case tree.Subquery(kind="EXISTS"):
-                return mixed(part.kind, self.rows(part.query, hash((place, "subquery"))))
-            case tree.Insert():  # It adds the same rows whatever its table holds.
-                return mixed(part.target.table.name, self.of((part.rows, part.query), place))
+                return combine(part.kind, self.rows(part.query, hash((place, "subquery"))))
+            case tree.Insert():  # An INSERT does not depend on its table's present rows.
+                return combine(part.target.table.name, self.of((part.rows, part.query), place))
             case tree.Unknown():
-                return mixed(self._words(part.span), self.of(part.operands, place))
+                return combine(self._words(part.span), self.of(part.operands, place))
             case tree.RoutineCall(routine=routine):
                 arguments = self.of((part.operands, part.parameters, part.is_safe), place)
                 with self._inside(routine):
                     body = self.of(part.body, place) if part.body else routine
-                return mixed(part.type, arguments, body)
+                return combine(part.type, arguments, body)
             case Span():
-                return mixed()
+                return combine()
             case Type() | TableColumn():
-                return mixed(part)
-            case Struct():  # By reflection, so that no clause that a node gains can be missed.
-                return mixed(type(part).__name__, self.of(structs.astuple(part), place))
+                return combine(part)
+            case Struct():  # Use reflection, so that a new field of a node is never missed.
+                return combine(type(part).__name__, self.of(structs.astuple(part), place))
             case tuple() | list():
-                return mixed(*(self.of(each, place) for each in part))
-        return mixed(part)
+                return combine(*(self.of(each, place) for each in part))
+        return combine(part)
 
     def rows(self, node: tree.Relation, place: int = 0) -> Fingerprint:
         match node:
@@ -98,8 +102,8 @@ class Fingerprinter:
             case tree.Scan(table=table):
                 for each in node.columns:
                     read = read_of(table.name, each.name.lower())
-                    self._columns[each] = mixed(place, each.type, read)
-                return mixed(read_of(table.name, ROWS), self.of(node.as_of, place))
+                    self._columns[each] = combine(place, each.type, read)
+                return combine(read_of(table.name, ROWS), self.of(node.as_of, place))
             case tree.CommonScan():
                 self._define(node.columns, place)
                 return self._common_rows[node.table]
@@ -110,21 +114,21 @@ class Fingerprinter:
             case tree.Aggregate():
                 rows = self.rows(node.input, place)
                 self._define([*node.keys, *node.aggregates], place)
-                return mixed("GROUP BY", rows, self.of((node.keys, node.sets), place))
+                return combine("GROUP BY", rows, self.of((node.keys, node.sets), place))
             case tree.Join():
                 left = self.rows(node.left, hash((place, "left")))
                 right = self.rows(node.right, hash((place, "right")))
-                return mixed(node.kind, left, right, self.of(node.condition, place))
+                return combine(node.kind, left, right, self.of(node.condition, place))
             case tree.Unnest():
                 self._define(filter(None, [node.element, node.offset]), place)
-                return mixed("UNNEST", self.column(node.element))
+                return combine("UNNEST", self.column(node.element))
             case tree.SetOperation():
                 return self._set_operation(node, place)
             case tree.TableCall():
                 return self._table_call(node, place)
             case tree.Opaque() | tree.Sample():
-                return mixed(self._words(node.span), self.of(structs.astuple(node), place))
-        return mixed(type(node).__name__, self.of(structs.astuple(node), place))
+                return combine(self._words(node.span), self.of(structs.astuple(node), place))
+        return combine(type(node).__name__, self.of(structs.astuple(node), place))
 
     def _query(self, query: tree.Query, place: int) -> Fingerprint:
         for table in query.common_tables:
@@ -132,8 +136,8 @@ class Fingerprinter:
         rows = self.rows(query.input, hash((place, "from")))
         self._define(query.columns, place)
         if any(column.name == UNLISTED for column in query.columns):
-            # The tree does not show what is done to columns that are not known.
-            return mixed(rows, self._words(query.span))
+            # The tree omits what happens to unknown columns, so compare the text too.
+            return combine(rows, self._words(query.span))
         return rows
 
     def _common_table(self, table: tree.CommonTable) -> None:
@@ -144,8 +148,8 @@ class Fingerprinter:
             return
         self._common_rows[table] = base = self.of(table.query)
         for position, column in enumerate(table.columns):
-            self._columns[column] = mixed("recursive", position)
-        self._common_rows[table] = mixed(base, self.of(table.step))
+            self._columns[column] = combine("recursive", position)
+        self._common_rows[table] = combine(base, self.of(table.step))
 
     def _set_operation(self, node: tree.SetOperation, place: int) -> Fingerprint:
         is_plain = node.operator == "UNION ALL"
@@ -153,7 +157,7 @@ class Fingerprinter:
         measure = self.rows if is_plain and not is_open else self.of
         operands = [measure(query, hash((place, at))) for at, query in enumerate(node.queries)]
         self._define(node.columns, place)
-        return mixed(node.operator, *operands, self._words(node.span) if is_open else "")
+        return combine(node.operator, *operands, self._words(node.span) if is_open else "")
 
     def _table_call(self, node: tree.TableCall, place: int) -> Fingerprint:
         self._define(node.parameters, place)
@@ -167,7 +171,7 @@ class Fingerprinter:
             self.column(column, place)
 
     def _words(self, span: Span) -> str:
-        return words_of(self._sql[span.start : span.end])
+        return normalize_sql(self._sql[span.start : span.end])
 
     @contextmanager
     def _inside(self, routine: Routine) -> Iterator[None]:

@@ -12,9 +12,9 @@ from sqlbaton.analysis.diffing.fingerprints import (
     ROWS,
     Fingerprint,
     Fingerprinter,
-    mixed,
+    combine,
+    normalize_sql,
     read_of,
-    words_of,
 )
 from sqlbaton.engine.planning.definitions import options_of
 from sqlbaton.googlesql import statements, syntax, tree
@@ -24,70 +24,74 @@ from sqlbaton_compiler.actions.increments import column_path
 from sqlbaton_compiler.model.graph import Action, Assertion, Foreign, PythonTask, Relation
 from sqlbaton_compiler.sql.partitions import Partitioning
 
-_ONLY_DESCRIBE = ("description", "friendly_name", "labels")
+_DESCRIPTIVE_OPTIONS = ("description", "friendly_name", "labels")
 
 
 class Meaning(NamedTuple):
-    """`rows` stands for all that is not one column's own: filters, keys, operations and so on."""
+    """The fingerprints of an action.
+
+    `rows` covers everything that is not specific to one column, such as filters, keys and
+    operations.
+    """
 
     rows: Fingerprint
     columns: dict[str, Fingerprint]  # By name in lower case, in their order.
-    storage: Fingerprint = mixed()  # Options that limit the rows that are kept or can be read.
+    storage: Fingerprint = combine()  # Options that limit the rows that are kept or can be read.
 
 
 def meanings_of(action: Action, analysis: Analysis) -> list[Meaning]:
-    """One for each form of a table's query, or one for all of any other action."""
+    """Return a meaning for each form of a table's query, or a single one for any other action."""
     outcome, own = analysis.outcomes[action.name], str(analysis.name_of(action))
     jobs = analysis.jobs(action)
     routines = (each for each in outcome.reads.values() if isinstance(each, Routine))
     # The bodies of other routines are in the trees.
-    unfollowed = [
-        structs.replace(each, body=words_of(each.body))
+    unresolved_routines = [
+        structs.replace(each, body=normalize_sql(each.body))
         for each in routines
         if each.kind in ("AGGREGATE FUNCTION", "PROCEDURE")
     ]
-    context = mixed(action.disabled, action.default_dataset, unfollowed)
+    context = combine(action.disabled, action.default_dataset, unresolved_routines)
     has_errors = any(job.resolution.errors for job in jobs)
     try:
         if jobs and isinstance(action, Relation | Assertion) and not has_errors:
             if outcome.is_dynamic:
-                context = mixed(context, read_of(own, UNLISTED))
+                context = combine(context, read_of(own, UNLISTED))
             pairs = zip(jobs, _settings(action, own), strict=True)
-            forms = (_of_query(job, own, mixed(context, settings)) for job, settings in pairs)
+            forms = (_of_query(job, own, combine(context, settings)) for job, settings in pairs)
             return [form._replace(storage=_storage(action, own)) for form in forms]
         parts = [_of_script(job) for job in jobs]
-    except RecursionError:  # The SQL nests deeper than Python does.
+    except RecursionError:  # The SQL nests too deeply for Python, so compare its text.
         parts = [read_of(str(each.name), UNLISTED) for each in outcome.reads]
         has_errors = True
-    sql = [words_of(job.sql) for job in jobs if has_errors]
-    return [Meaning(mixed(context, sql, _code_of(action, analysis), *parts), {})]
+    sql = [normalize_sql(job.sql) for job in jobs if has_errors]
+    return [Meaning(combine(context, sql, _code_of(action, analysis), *parts), {})]
 
 
 def _of_script(job: Job) -> Fingerprint:
-    """A function's body counts, as a change to a table that it reads changes what it gives."""
+    """Fingerprint a script. Function bodies count, since a function may read a changed table."""
     fingerprinter = Fingerprinter(job.sql)
     found = (_of_statement(each, job, fingerprinter) for each in job.resolution.statements)
-    return mixed(*filter(None, found))
+    return combine(*filter(None, found))
 
 
 def _of_statement(each: Resolved, job: Job, fingerprinter: Fingerprinter) -> Fingerprint | None:
-    """None for a statement that can change no row and no column."""
+    """Fingerprint a statement. Return None if it can change no row and no column."""
     statement = each.statement
-    words = words_of(job.sql[statement.span.start : statement.span.end])
-    moved = mixed()
+    words = normalize_sql(job.sql[statement.span.start : statement.span.end])
+    copied = combine()
     match statement:
         case statements.Other(query=None) if words.upper().startswith(("GRANT ", "REVOKE ")):
             return None
         case statements.Alter(actions=actions) if all(map(_only_describes, actions)):
             return None
         case statements.Alter(path=path) | statements.Create(original=syntax.Table(path=path)):
-            moved = read_of(job.table_named(path.parts), UNLISTED)
-    return mixed(words, moved, fingerprinter.of(each.trees))
+            copied = read_of(job.table_named(path.parts), UNLISTED)
+    return combine(words, copied, fingerprinter.of(each.trees))
 
 
 def _only_describes(action: statements.Alteration) -> bool:
     sets_options = action.verb in ("SET OPTIONS", "SET COLUMN OPTIONS")
-    return sets_options and all(option in _ONLY_DESCRIBE for option in action.options)
+    return sets_options and all(option in _DESCRIPTIVE_OPTIONS for option in action.options)
 
 
 def _of_query(job: Job, own: str, context: Fingerprint) -> Meaning:
@@ -100,44 +104,48 @@ def _of_query(job: Job, own: str, context: Fingerprint) -> Meaning:
             rest.append(fingerprinter.rows(query))
             for column in query.columns:
                 name = column.name.lower()
-                columns[name] = mixed(columns.get(name), fingerprinter.column(column))
+                columns[name] = combine(columns.get(name), fingerprinter.column(column))
         elif other := _of_statement(each, job, fingerprinter):
             rest.append(other)
-    number, reads = mixed(*rest)
-    # A condition that reads a new row reads what is about to be the table's own.
+    number, reads = combine(*rest)
+    # The new rows end up in the action's own table, so count them as that table.
     reads = frozenset((own if table == NEW_ROWS else table, name) for table, name in reads)
     return Meaning(Fingerprint(number, reads), columns)
 
 
 def _settings(action: Relation | Assertion, own: str) -> Iterator[Fingerprint]:
-    """For each form, what decides its rows besides its SQL."""
+    """For each form of the query, fingerprint the settings that decide its rows."""
     snapshot = action.snapshot if isinstance(action, Relation) else None
-    yield mixed(snapshot, read_of(own, UNLISTED)) if snapshot else mixed()
+    yield combine(snapshot, read_of(own, UNLISTED)) if snapshot else combine()
     if isinstance(action, Relation) and (increment := action.increment):
         keys = [read_of(own, column_path(key)[0].lower()) for key in increment.unique_key]
         keys += [_partitions(action, own)] * (increment.strategy == "insert_overwrite")
         how = increment.strategy, increment.on_schema_change, increment.null_keys
-        yield mixed(how, increment.unique_key, *keys)
+        yield combine(how, increment.unique_key, *keys)
 
 
 def _storage(action: Relation | Assertion, own: str) -> Fingerprint:
     if isinstance(action, Assertion):
-        return mixed()
+        return combine()
     options = options_of(action)
-    additional = {k: v for k, v in options.additional.items() if k.lower() not in _ONLY_DESCRIBE}
+    additional = {
+        k: v for k, v in options.additional.items() if k.lower() not in _DESCRIPTIVE_OPTIONS
+    }
     limits = options.partition_expiration_days, options.require_partition_filter, additional
-    return mixed(limits, _partitions(action, own)) if any(limits) else mixed()
+    return combine(limits, _partitions(action, own)) if any(limits) else combine()
 
 
 def _partitions(table: Relation, own: str) -> Fingerprint:
     partitioning = Partitioning.parse(options_of(table).partition_by)
-    return mixed(partitioning, read_of(own, partitioning.column if partitioning else ROWS))
+    return combine(partitioning, read_of(own, partitioning.column if partitioning else ROWS))
 
 
 def _code_of(action: Action, analysis: Analysis) -> object:
-    """What an action runs that is not SQL, and the settings of one whose SQL has errors."""
+    """Return an action's code that is not SQL, or the settings of a table whose SQL has errors."""
     if isinstance(action, PythonTask):
-        files = sorted((path, _syntax(text)) for path, text in analysis.graph.python.items())
+        files = sorted(
+            (path, _normalize_python(text)) for path, text in analysis.graph.python.items()
+        )
         given = action.project_parameters, action.task_parameters, action.config, action.tables
         return action.module, action.entry, given, files
     if isinstance(action, Foreign):
@@ -145,7 +153,7 @@ def _code_of(action: Action, analysis: Analysis) -> object:
     return [*_settings(action, ""), _storage(action, "")] if isinstance(action, Relation) else None
 
 
-def _syntax(code: str) -> str:
+def _normalize_python(code: str) -> str:
     try:
         return ast.dump(ast.parse(code))
     except (SyntaxError, ValueError, RecursionError):

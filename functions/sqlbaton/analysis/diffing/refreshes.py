@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from sqlbaton.analysis.diffing.changes import ColumnChanges
 from sqlbaton.analysis.diffing.fingerprints import ROWS
-from sqlbaton.analysis.diffing.spread import Spread
+from sqlbaton.analysis.diffing.impact import Impact
 from sqlbaton.engine.planning.definitions import options_of
 from sqlbaton_compiler.model.graph import Action, Relation, type_of
 from sqlbaton_compiler.sql.partitions import Partitioning
 
 
 def refresh_reason(
-    old: Action, new: Action, columns: ColumnChanges, rebuilt: Callable[[], Spread]
+    old: Action, new: Action, columns: ColumnChanges, rebuilt: Callable[[], Impact]
 ) -> str | None:
     if not (isinstance(old, Relation) and old.increment and isinstance(new, Relation)):
         return None
@@ -19,12 +19,14 @@ def refresh_reason(
         return None
     if not new.increment:
         return f"it becomes a {type_of(new)}, and a plain run will not discard its rows"
-    reason = _refused(old, new, columns) or _stale(old, new, columns, rebuilt())
+    reason = _why_next_run_fails(old, new, columns) or _why_rows_are_stale(
+        old, new, columns, rebuilt()
+    )
     return f"{reason}, but it is protected" if reason and new.increment.protected else reason
 
 
-def _refused(old: Relation, new: Relation, columns: ColumnChanges) -> str | None:
-    """What would make the next run fail."""
+def _why_next_run_fails(old: Relation, new: Relation, columns: ColumnChanges) -> str | None:
+    """Return the change that would make the next incremental run fail, if any."""
     assert new.increment
     mode = new.increment.on_schema_change
     before, after = (Partitioning.parse(options_of(each).partition_by) for each in (old, new))
@@ -39,8 +41,10 @@ def _refused(old: Relation, new: Relation, columns: ColumnChanges) -> str | None
     return None
 
 
-def _stale(old: Relation, new: Relation, columns: ColumnChanges, rebuilt: Spread) -> str | None:
-    """How the stored table would differ from a rebuilt one."""
+def _why_rows_are_stale(
+    old: Relation, new: Relation, columns: ColumnChanges, rebuilt: Impact
+) -> str | None:
+    """Return how the stored table would differ from a rebuilt one, if it would."""
     assert old.increment
     assert new.increment
     changed = rebuilt.changed.get(new.name, set())

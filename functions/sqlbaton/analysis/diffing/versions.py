@@ -1,4 +1,4 @@
-"""One version of a project, and whether an action was edited between two."""
+"""One version of a project, and whether an action was edited between two versions."""
 
 from typing import NamedTuple
 
@@ -14,10 +14,10 @@ class Version(NamedTuple):
 
 
 def is_modified(old: Action, base: Graph, new: Action, head: Graph) -> bool:
-    """Whether its compiled SQL, its config or its code differs. Moving its file is no change."""
+    """Whether an action's compiled SQL, config or code differs. Moving its file is no change."""
 
-    def essence(action: Action) -> Action:
+    def comparable(action: Action) -> Action:
         return structs.replace(action, file="", reservation_rule="")
 
     has_new_code = isinstance(new, PythonTask) and base.python != head.python
-    return has_new_code or (old != new and essence(old) != essence(new))
+    return has_new_code or (old != new and comparable(old) != comparable(new))

@@ -1,6 +1,6 @@
-"""Google's advice for definitions/sources, intermediate and outputs.
+"""Rules for Google's advised layout: definitions/sources, intermediate and outputs.
 
-A rule looks only at what is in those folders, so a project laid out otherwise hears nothing.
+These rules look only inside those folders, so a project with another layout gets no findings.
 """
 
 import re
@@ -44,7 +44,7 @@ def raw_declaration(project: Project) -> Iterator[Diagnostic]:
             for parent in _read_by(project, action):
                 if isinstance(parent, Declaration):
                     message = f'This reads the raw table "{parent.name}".'
-                    fix = "Read a view of it in sources/, so that a change to it is mended once."
+                    fix = "Read a view of it in sources/, so that a change needs only one edit."
                     yield Diagnostic(message, fix, project.mention(action, parent))
 
 
@@ -128,7 +128,7 @@ def _tables_in(project: Project, *layers: str) -> list[Action]:
 
 
 def _with_own_file(actions: list[Action]) -> list[Action]:
-    """Return the tables that have a file to themselves, and so a file name to judge."""
+    """Return the tables that have a file to themselves. Rules on file names skip the rest."""
     by_file: dict[str, list[Action]] = defaultdict(list)
     for action in filter(_is_built, actions):
         by_file[action.file].append(action)
@@ -140,17 +140,18 @@ def _parents(project: Project, action: Action) -> list[Action]:
 
 
 def _read_by(project: Project, action: Action) -> list[Action]:
-    """Return the tables that an action reads, without those that it only waits for."""
+    """Return the dependencies whose tables an action's SQL reads."""
     parents = {each.target: each for each in _parents(project, action) if is_table(each)}
-    read = project.once(action, tables_read, action, project.graph.project)
+    read = project.cached(action, tables_read, action, project.graph.project)
     return [parents[each] for each in read if each in parents]
 
 
 def _source_names(project: Project, action: Action) -> list[str]:
-    """Return what a source may be called: its folders, and the datasets that it comes from."""
+    """Return the acceptable prefixes of a source's file: its folders and its dataset."""
     names = list(PurePosixPath(action.file).parts[2:-1])
     has_folder, seen = bool(names), set()
-    while (read := _read_by(project, action)) and action.name not in seen:  # An editor's may loop.
+    # While a project is being edited, its graph may have a cycle.
+    while (read := _read_by(project, action)) and action.name not in seen:
         seen.add(action.name)
         action = read[0]
     if isinstance(action, Declaration):
@@ -162,7 +163,7 @@ def _source_names(project: Project, action: Action) -> list[str]:
 
 
 def _starts_with(stem: str, source: str) -> bool:
-    """Any word of the source's name will do, as `analytics_` does for google_analytics."""
+    """Whether a file name starts with any word of a source, as analytics_ for google_analytics."""
     words = _words(stem)
     starts = [words, words[1:]] if words and words[0] in _USUAL_PREFIXES else [words]
     return any(
@@ -173,7 +174,7 @@ def _starts_with(stem: str, source: str) -> bool:
 
 
 def _own_prefix(inside: Counter[str], outside: Counter[str]) -> str:
-    """Return the prefix that a folder means to have: a customary one, or that of most files."""
+    """Return a folder's prefix: a customary one such as `stg`, or else that of most files."""
     prefixed = inside.total() - inside[""]
     for word, uses in inside.most_common():
         is_customary = word in _USUAL_PREFIXES and uses >= outside[word]

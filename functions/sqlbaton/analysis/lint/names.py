@@ -27,16 +27,16 @@ _SYSTEM_COLUMN = re.compile(
 
 
 def invalid_name(project: Project) -> Iterator[Diagnostic]:
-    said: set[str] = set()  # A dataset's name is one fault, however many tables it holds.
+    reported: set[str] = set()  # Report a bad dataset once, however many tables it holds.
     for action in project.actions:
         if is_table(action) or isinstance(action, Assertion):
             for name, message, fix in _refused_parts(action):
-                if message not in said:
-                    said.add(message)
+                if message not in reported:
+                    reported.add(message)
                     yield Diagnostic(message, fix, _where_named(project, action, name))
         if isinstance(action, Relation):
             script = Script(action, (action.build.query,))
-            for word, message, fix in project.once(action, _refused_columns, action.build.query):
+            for word, message, fix in project.cached(action, _refused_columns, action.build.query):
                 yield project.fault_in(script, word.span.start, message, fix)
 
 
@@ -54,9 +54,9 @@ def _refused_parts(action: Action) -> Iterator[tuple[str, str, str]]:
         yield written.schema, f'BigQuery refuses the dataset "{dataset}".', fix
     if is_declared or (isinstance(action, Assertion) and action.parent):
         return
-    if odd := [each for each in table if not unicodedata.category(each).startswith(_IN_TABLES)]:
+    if invalid := [each for each in table if not unicodedata.category(each).startswith(_IN_TABLES)]:
         fix = "Use letters, digits, underscores, hyphens and spaces."
-        yield written.name, f'BigQuery refuses the "{odd[0]}" in the name "{table}".', fix
+        yield written.name, f'BigQuery refuses the "{invalid[0]}" in the name "{table}".', fix
     elif len(table.encode()) > _MAX_TABLE_BYTES:
         yield written.name, f'The name "{table[:40]}…" is over 1,024 bytes long.', "Shorten it."
 
@@ -78,10 +78,10 @@ def _column_faults(query: str) -> Iterator[tuple[syntax.Name, str, str]]:
     for word in _column_names(query):
         name = word.text
         fix = "Give it another name with AS."
-        if odd := _NOT_IN_COLUMNS.search(name):
-            yield word, f'BigQuery refuses the "{odd[0]}" in the column "{name}".', fix
+        if invalid := _NOT_IN_COLUMNS.search(name):
+            yield word, f'BigQuery refuses the "{invalid[0]}" in the column "{name}".', fix
         elif _SYSTEM_COLUMN.match(name):
-            yield word, f'BigQuery keeps column names such as "{name}" for itself.', fix
+            yield word, f'BigQuery reserves column names such as "{name}".', fix
         elif len(name) > _MAX_COLUMN_CHARACTERS:
             yield word, f'The column "{name[:40]}…" is over 300 characters long.', fix
         elif name.lower() in seen:
@@ -90,7 +90,7 @@ def _column_faults(query: str) -> Iterator[tuple[syntax.Name, str, str]]:
 
 
 def _column_names(query: str) -> Iterator[syntax.Name]:
-    """Yield the names that the outermost SELECT plainly gives to its columns."""
+    """Yield the column names that the outermost SELECT spells out."""
     node = next(iter(parse_script(query).body), None)
     while isinstance(node, syntax.SetOperation) or (
         isinstance(node, syntax.Query) and not node.pipes

@@ -1,4 +1,4 @@
-"""Guarded values that a table copies to where anyone who can read the table sees them."""
+"""Finds columns with a policy tag whose values are copied into a column without one."""
 
 from collections.abc import Iterator
 
@@ -24,12 +24,13 @@ def untagged_copy(project: Project) -> Iterator[Diagnostic]:
 
 
 def _into_stored_columns(start: ColumnName, lineage: Lineage, analysis: Analysis) -> Iterator[Edge]:
-    """A view stores nothing and takes no tag: BigQuery checks the tags of the tables behind it.
+    """Yield the edges that carry a column's values into a table, directly or through views.
 
-    A COPY or a CLONE, which alone has no place in a query, keeps the tags.
+    A view needs no tag, since BigQuery checks the tables behind it. A COPY or a CLONE keeps the
+    tags, so it is followed too. Only their edges have no `place`.
     """
     pending, seen = [start], {start}
-    for column in pending:  # It grows.
+    for column in pending:  # The loop appends to this list.
         for edge in lineage.uses_of(column):
             if edge.kind == "value" and edge.target not in seen:
                 seen.add(edge.target)

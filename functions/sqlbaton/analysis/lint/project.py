@@ -1,4 +1,4 @@
-"""What the rules look at: a graph, its SQL, and the way back from both to the user's lines."""
+"""The input of the lint rules: a graph, its SQL, and their locations in the user's files."""
 
 import re
 from bisect import bisect
@@ -15,7 +15,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 from sqlbaton_compiler.model.graph import Action
 
 _Result = TypeVar("_Result")
-# By an action's name: the action, and what has been worked out from it alone.
+# By action name: the action, and the cached results that depend only on it.
 Memo = dict[str, tuple[Action, dict[Hashable, Any]]]
 
 
@@ -35,7 +35,7 @@ class Script:
 
 
 class Project:
-    """`actions` are those to be judged. A rule that compares actions looks at all of `enabled`."""
+    """The project being linted. Rules report on `actions`, and may compare them with `enabled`."""
 
     def __init__(
         self,
@@ -55,10 +55,11 @@ class Project:
         self._meanwhile = meanwhile
         self._texts: dict[str, str] = {}
         self._lines: dict[str, list[str]] = {}
-        self._origins: tuple[Action, Origins] | None = None  # Rules go action by action.
+        # Only the last action's, since rules visit actions in turn.
+        self._origins: tuple[Action, Origins] | None = None
 
-    def once(self, action: Action, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Apply a pure function to an action or its parts, once for as long as it is unchanged."""
+    def cached(self, action: Action, work: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Call a pure function of an action, and cache the result until the action changes."""
         self._meanwhile()
         known = self._memo.get(action.name)
         if not known or known[0] != action:
@@ -88,7 +89,7 @@ class Project:
         return self._lines[file]
 
     def line_with(self, file: str, *patterns: str, after: int = 1) -> Location:
-        """Return the first line to match the first pattern that any line does."""
+        """Locate the first match of the first pattern that matches, starting at line `after`."""
         rest = self.text(file).split("\n", after - 1)[-1]
         for pattern in patterns:
             if found := re.search(pattern, rest, re.MULTILINE):

@@ -1,4 +1,4 @@
-"""Tables of the project that SQL names outright, so that the graph and suffixes miss them."""
+"""Finds the project's tables that SQL names without `ref`. Dependencies and suffixes miss them."""
 
 import re
 from collections import Counter
@@ -19,13 +19,13 @@ def missing_ref(project: Project) -> Iterator[Diagnostic]:
         for action in filter(is_table, project.graph.actions)
         for target in (action.target, action.canonical_target)
     }
-    namesakes = Counter(action.canonical_target.name for action in project.graph.actions)
+    name_counts = Counter(action.canonical_target.name for action in project.graph.actions)
     for script in project.scripts:
-        for reference in project.once(script.action, _references_in, script.sql):
+        for reference in project.cached(script.action, _references_in, script.sql):
             target = Target(*reference.name.within(project.graph.project))
             table = None if reference.in_string else tables.get(target)
-            if table and (at := _spelled_out(project, script, reference.start, target)):
-                is_ambiguous = namesakes[table.canonical_target.name] > 1
+            if table and (at := _literal_location(project, script, reference.start, target)):
+                is_ambiguous = name_counts[table.canonical_target.name] > 1
                 if fix := _fix(script.action, table, is_ambiguous):
                     yield Diagnostic(f'"{target}" is named outright.', fix, at)
 
@@ -34,8 +34,10 @@ def _references_in(sql: str) -> list[Reference]:
     return list(references(sql))
 
 
-def _spelled_out(project: Project, script: Script, offset: int, target: Target) -> Location | None:
-    """Once compiled, what `ref` wrote looks the same. So look for the name in the user's line."""
+def _literal_location(
+    project: Project, script: Script, offset: int, target: Target
+) -> Location | None:
+    """Locate a name if the user's line spells it out. Compiled, a `ref` looks the same."""
     dataset, name = re.escape(target.schema), re.escape(target.name)
     ending = r"\\?`" if script.sql.startswith(target.sql, offset) else r"(?![\w*-])"
     pattern = rf"(\b{dataset}|\}})[\\`]*\.[\\`]*{name}{ending}"
@@ -49,7 +51,7 @@ def _spelled_out(project: Project, script: Script, offset: int, target: Target) 
 
 def _fix(action: Action, table: Action, is_ambiguous: bool) -> str:
     target = table.canonical_target
-    if not action.file.endswith((".sqlx", ".js")):  # Other files need not look names up.
+    if not action.file.endswith((".sqlx", ".js")):  # Other kinds of file may name tables directly.
         is_known = table is action or table.name in action.dependencies
         return "" if is_known else f'Make "{target.name}" a dependency, so that it is built first.'
     context = "ctx." * action.file.endswith(".js")

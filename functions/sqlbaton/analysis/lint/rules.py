@@ -1,4 +1,4 @@
-"""The list of rules, and running those that a project has not turned off."""
+"""Lists the lint rules, and runs those that a project has not disabled."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
@@ -29,12 +29,12 @@ ADVISORY = RULES.keys() - {"sql-syntax", "invalid-name"}  # BigQuery accepts wha
 
 
 def lint(graph: Graph, folder: Folder, sources: Sources = no_sources) -> list[Finding]:
-    """Return what the rules find in a graph that has no errors, by file and line."""
+    """Lint a graph that compiled without errors. The findings are sorted by file and line."""
     return Linter().lint(Checker(sources).check(graph), folder)
 
 
 class Linter:
-    """Kept between runs, it reads an action's SQL again only when the action has changed."""
+    """Runs the rules. A later run reuses the cached work of each unchanged action."""
 
     def __init__(self, skipped: Collection[str] = ()) -> None:
         self._skipped = skipped
@@ -47,7 +47,7 @@ class Linter:
         only: Collection[str] | None = None,
         meanwhile: Callable[[], None] = lambda: None,
     ) -> list[Finding]:
-        """With `only`, findings about other actions may be left out. `meanwhile` may raise."""
+        """Lint every action, or at least those in `only`. `meanwhile` may raise to cancel."""
         disabled = analysis.graph.disabled_rules
         _refuse_unknown(disabled)
         project = Project(analysis, folder, only, self._memo, meanwhile)

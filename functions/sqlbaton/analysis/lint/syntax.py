@@ -15,5 +15,5 @@ def sql_syntax(project: Project) -> Iterator[Diagnostic]:
 
 
 def find_mistake(sql: str) -> QueryError | None:
-    """Return a script's first syntax error. What follows an unclosed string may be misread."""
+    """Return a script's first syntax error. Later ones may be false, as after an open string."""
     return next((each for each in parse_script(sql).errors if each.code == Code.SYNTAX), None)

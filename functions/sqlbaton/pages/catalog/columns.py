@@ -1,4 +1,4 @@
-"""The catalog's columns, each with its nearest links. The page follows those to any distance."""
+"""The catalog's columns, each with its direct links. The page's script follows the links."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -17,7 +17,7 @@ Path = tuple[str, ...]
 
 def columns_of(analysis: Analysis, tables: Tables) -> list[Column]:
     columns = _Columns(analysis, tables)
-    columns.add_those_named()
+    columns.add_columns_named_in_sql()
     columns.link()
     return columns.listed
 
@@ -55,18 +55,18 @@ class _Columns:
         for table in tables.names:
             self._add_table(table)
 
-    def add_those_named(self) -> None:
-        """Where no schema gives a table's columns, the SQL around it still names some."""
+    def add_columns_named_in_sql(self) -> None:
+        """Add the columns that SQL names in tables without a schema."""
         for action in self._analysis.graph.actions:
             for edge in self._lineage.flows(action).edges:
                 for end in (edge.source, edge.target):
                     if end.path and end.table in self._open:
-                        self._name(end)
+                        self._list_column(end)
 
     def link(self) -> None:
         starts = range(len(self.listed))
-        _spread(starts, self._link_above)
-        _spread(starts, self._link_below)
+        _visit_reachable(starts, self._link_above)
+        _visit_reachable(starts, self._link_below)
 
     def _add_table(self, table: Name) -> None:
         for path, type in known_columns(self._analysis, table):
@@ -74,14 +74,15 @@ class _Columns:
             column.standing, column.type = "known", spelled(type) or ""
         if is_open := self._analysis.table(table).is_open:
             self._open.add(str(table))
-        for doc in reversed(self._analysis.docs(table)):  # So that the project's own word wins.
+        # The config's description wins over the schema file's.
+        for doc in reversed(self._analysis.docs(table)):
             name = ColumnName(str(table), doc.path)
             if is_open or name.key in self._positions:
-                column = self._name(name)
+                column = self._list_column(name)
                 column.description = doc.description or column.description
                 column.is_guarded |= doc.is_guarded
 
-    def _name(self, name: ColumnName) -> Column:
+    def _list_column(self, name: ColumnName) -> Column:
         column = self.listed[self._position(name)]
         if column.standing == "passing":
             column.standing = "named"
@@ -113,8 +114,8 @@ class _Columns:
         return (other for other, _ in column.targets)
 
 
-def _spread(starts: Iterable[int], visit: Callable[[int], Iterable[int]]) -> None:
-    """Visit each start once, and each position that a visit gives."""
+def _visit_reachable(starts: Iterable[int], visit: Callable[[int], Iterable[int]]) -> None:
+    """Visit each start, and each position that a visit returns, once."""
     pending = list(starts)
     seen = set(pending)
     while pending:

@@ -1,4 +1,4 @@
-"""Gathers a catalog from a check of the project."""
+"""Builds a catalog from the analysis of a project."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,28 +13,28 @@ from sqlbaton_compiler.model.selectors import type_words
 
 def catalog_of(analysis: Analysis, root: Path) -> Catalog:
     tables = Tables(analysis)
-    columns = columns_of(analysis, tables)  # First, as it may meet more tables.
+    columns = columns_of(analysis, tables)  # First, since this may add to `tables`.
     entries = entries_of(analysis, tables)
     types = dict.fromkeys(entry.type for entry in entries)
     return Catalog(
         entries=entries,
         columns=columns,
         schedules=[(name, timing_of(each)) for name, each in analysis.graph.schedules.items()],
-        files=_texts(root, (action.file for action in analysis.graph.actions)),
+        files=_read_files(root, (action.file for action in analysis.graph.actions)),
         type_words={t: sorted(type_words("declaration" if t == "source" else t)) for t in types},
     )
 
 
 def column_names(analysis: Analysis) -> dict[str, list[str]]:
-    """The known columns of each action, by which a run's page can find it."""
+    """Return each action's known columns, for the search on a run's page."""
     return {
         action.name: [".".join(path) for path, _ in known_columns(analysis, table)]
         for table, action in analysis.actions_by_table.items()
     }
 
 
-def _texts(root: Path, files: Iterable[str]) -> dict[str, str]:
-    """Read those that are in the project. A package's file is not."""
+def _read_files(root: Path, files: Iterable[str]) -> dict[str, str]:
+    """Read the files that are inside the project's folder. A package's files are skipped."""
     root = root.resolve()
     paths = {file: (root / file).resolve() for file in dict.fromkeys(files)}
     return {

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from sqlbaton.analysis.check import Analysis
-from sqlbaton.analysis.checking.makers import Named
+from sqlbaton.analysis.checking.makers import ObjectName
 from sqlbaton.analysis.checking.project import is_metadata
 from sqlbaton.pages.catalog.facts import facts_of, sql_of
 from sqlbaton.pages.catalog.model import Entry
@@ -16,7 +16,7 @@ from sqlbaton_compiler.sql.names import Name
 
 
 class Tables:
-    """Numbers the actions, and after them each other table as it is first met."""
+    """Gives each table a position: first the actions' tables, then others as they are found."""
 
     def __init__(self, analysis: Analysis) -> None:
         self.names = [analysis.name_of(action) for action in analysis.graph.actions]
@@ -69,7 +69,7 @@ def entries_of(analysis: Analysis, tables: Tables) -> list[Entry]:
         )
 
     def of_table(position: int, table: Name) -> Entry:
-        maker = analysis.catalog.maker(Named("table", table)).action
+        maker = analysis.catalog.maker(ObjectName("table", table)).action
         outside = "metadata view" if is_metadata(table) else "undeclared source"
         return Entry(
             name=str(table),
@@ -87,7 +87,7 @@ def entries_of(analysis: Analysis, tables: Tables) -> list[Entry]:
     ]
 
 
-def _tables_among(subjects: Iterable[Named]) -> list[Name]:
+def _tables_among(subjects: Iterable[ObjectName]) -> list[Name]:
     return [each.name for each in subjects if each.kind == "table"]
 
 

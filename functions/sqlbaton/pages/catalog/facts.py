@@ -1,4 +1,4 @@
-"""An action's settings and SQL, in words."""
+"""Formats an action's settings and SQL for the catalog."""
 
 from collections.abc import Iterator
 

@@ -14,12 +14,12 @@ class Entry(Struct, frozen=True, kw_only=True):
     """An action, a source, or another table that the project's SQL names."""
 
     name: str
-    canonical: str = ""  # Its name before any profile or suffix, if that is another.
+    canonical: str = ""  # The name before any profile or suffix, if it differs.
     label: str
     dataset: str
     type: str
     parents: tuple[int, ...] = ()
-    has_more_columns: bool = False  # Than those that are known.
+    has_more_columns: bool = False  # It may have columns besides the known ones.
     disabled: bool = False
     description: str = ""
     file: str = ""
@@ -27,16 +27,17 @@ class Entry(Struct, frozen=True, kw_only=True):
     schedules: tuple[str, ...] = ()
     reservation: str = ""
     facts: tuple[Fact, ...] = ()
-    errors: tuple[str, ...] = ()  # That `check` finds, and that may hide columns or lineage.
-    sql: tuple[Fact, ...] = ()  # Each compiled piece, after its title.
+    errors: tuple[str, ...] = ()  # Errors from `check`, which may hide columns or lineage.
+    sql: tuple[Fact, ...] = ()  # The title and the text of each compiled piece.
     unit_tests: tuple[str, ...] = ()
 
 
 class Column(Struct, array_like=True, gc=False):
     """A column, or a field within one.
 
-    One that is `named` is in a table whose columns are unknown, and some SQL names it. One that is
-    `passing` is only a step in another's lineage, so its own is not worked out.
+    A `known` column has a schema. A `named` column is in a table without a schema, and SQL or a
+    config names it. A `passing` column is only a step in another column's lineage, so its own links
+    may be incomplete.
     """
 
     entry: int
@@ -45,11 +46,11 @@ class Column(Struct, array_like=True, gc=False):
     type: str = ""
     description: str = ""
     is_guarded: bool = False
-    # With each column, the opaque step that makes the link only a possibility, if there is one.
+    # Each link is a column's position, and the opaque step that makes the link uncertain, if any.
     sources: tuple[tuple[int, str], ...] = ()
     targets: tuple[tuple[int, str], ...] = ()
     decides: tuple[tuple[int, str], ...] = ()  # Entries whose rows it decides, and how.
-    hidden_above: tuple[str, ...] = ()  # Opaque steps, behind which there may be more.
+    hidden_above: tuple[str, ...] = ()  # Opaque steps that may hide more links.
     hidden_below: tuple[str, ...] = ()
 
 
@@ -58,4 +59,4 @@ class Catalog(Struct, frozen=True, kw_only=True):
     columns: list[Column]
     schedules: list[Fact]
     files: dict[str, str]
-    type_words: dict[str, list[str]]  # For each type, the words by which a selector finds it.
+    type_words: dict[str, list[str]]  # For each type, the words that select it.

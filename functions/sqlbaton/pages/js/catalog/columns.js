@@ -30,7 +30,7 @@ function whyIncomplete({ type, columns, disabled }) {
     : "Its columns are not known.";
   if (type.endsWith("source")) return `${state} There is no schema for it in samples/.`;
   if (type === "metadata view") return state;
-  return disabled ? `${state} It is disabled.` : `${state} Its SQL does not tell them all.`;
+  return disabled ? `${state} It is disabled.` : `${state} Its SQL does not name them all.`;
 }
 
 /**
@@ -64,7 +64,7 @@ function columnRow(column, isChosen) {
   );
 }
 
-/** @param {string} type A struct's fields have rows of their own. */
+/** @param {string} type A struct's fields are left out, as they have their own rows. */
 export function withoutFields(type) {
   return type.replace(/^STRUCT<.*/s, "STRUCT").replace(/^ARRAY<STRUCT<.*/s, "ARRAY<STRUCT>");
 }

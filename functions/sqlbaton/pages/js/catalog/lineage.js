@@ -30,12 +30,12 @@ export function lineageView(trace, width) {
     { href: addressOf({ action: column.table.name }) },
     "Show tables instead",
   );
-  const said = [column.type, column.description].filter(Boolean).join(" · ");
+  const summary = [column.type, column.description].filter(Boolean).join(" · ");
   return [
     element(
       "p",
       { class: "quiet legend" },
-      said && element("span", {}, said),
+      summary && element("span", {}, summary),
       isCut && element("span", {}, "Only some are drawn. The lists have them all."),
       back,
     ),
@@ -52,7 +52,7 @@ export function lineageView(trace, width) {
 }
 
 /**
- * The columns to draw: a few at each distance, so that a wide fan hides no long chain.
+ * The columns to draw: a few at each distance, so that many near ones do not hide a long chain.
  * @param {Trace} trace
  */
 function nearest({ column, above, below }) {
@@ -120,7 +120,7 @@ function columnLink(column, ...notes) {
 }
 
 /**
- * These are all that a row number or a count depends on.
+ * Lists the columns that decide the table's rows. A row number or a count depends only on these.
  * @param {Trace} trace
  */
 function deciderList({ deciders }) {

@@ -2,7 +2,7 @@
 
 import { element } from "../common/dom.js";
 import { entry } from "../common/parts.js";
-import { counted, holdsAll } from "../common/words.js";
+import { containsAll, counted } from "../common/words.js";
 import { withoutFields } from "./columns.js";
 import { addressOfColumn, tallyOf } from "./model.js";
 import { tableBox } from "./pictures.js";
@@ -13,7 +13,7 @@ import { tableBox } from "./pictures.js";
  * @import { Trace } from "./trace.js"
  */
 
-/** @type {Map<string, (table: Table) => string[]>} The groups of each kind that a table is in. */
+/** @type {Map<string, (table: Table) => string[]>} For each kind of group, a table's groups. */
 export const GROUPS = new Map([
   ["type", (table) => [table.type]],
   ["dataset", (table) => [table.dataset]],
@@ -30,12 +30,12 @@ export const GROUPS = new Map([
  * @returns {Listing}
  */
 export function listingOf(catalog, trace, scope, query) {
-  const holds = holdsAll(query);
+  const holds = containsAll(query);
   if (trace && (scope === "upstream" || scope === "downstream")) {
     const columns = trace[scope].filter((it) => holds(`${it.table.name}.${it.name}`.toLowerCase()));
     return listing(columns, `${counted(columns.length, "column")} ${scope}`, trace, false);
   }
-  const [tables, title] = scoped(catalog, scope);
+  const [tables, title] = inScope(catalog, scope);
   if (!query) return listing(tables, `${tallyOf(tables)} ${title}`.trim(), trace, true);
   const found = search(tables, query);
   const columns = found.filter((it) => "table" in it).length;
@@ -48,7 +48,7 @@ export function listingOf(catalog, trace, scope, query) {
  * @param {string} scope
  * @returns {[Table[], string]}
  */
-function scoped(catalog, scope) {
+function inScope(catalog, scope) {
   const { listed, named } = catalog;
   const [kind, name] = scope.split(/:(.*)/s);
   const table = named.get(name);
@@ -60,7 +60,7 @@ function scoped(catalog, scope) {
 }
 
 /**
- * A type goes by its name here, and by each word that a selector has for it.
+ * Lists a group's tables. A type matches its own name, and each selector word for that type.
  * @param {Catalog} catalog
  * @param {string} kind
  * @param {string} name
@@ -78,7 +78,7 @@ export function membersOf({ listed, typeWords }, kind, name) {
  * @param {string} query
  */
 function search(tables, query) {
-  const [holds, whole] = [holdsAll(query), query.toLowerCase()];
+  const [holds, whole] = [containsAll(query), query.toLowerCase()];
   /** @type {(Table | Column)[][]} */
   const ranks = [[], [], [], [], [], []];
   for (const table of tables) {

@@ -1,6 +1,6 @@
 // Starts the catalog.
 
-import { addressed, addressOf, here } from "../common/address.js";
+import { addressOf, findAddressed, here } from "../common/address.js";
 import { byId, modelOf } from "../common/dom.js";
 import { Finder } from "../common/finder.js";
 import { patch } from "../common/patch.js";
@@ -20,7 +20,7 @@ const finder = new Finder((scope, query) => listingOf(catalog, trace, scope, que
 
 function showCatalog() {
   const [name, columnName] = [here().get("action") ?? "", here().get("column") ?? ""];
-  const table = addressed(catalog.named);
+  const table = findAddressed(catalog.named);
   const column = table?.columns.find((it) => it.name.toLowerCase() === columnName.toLowerCase());
   let missing = "";
   if (name && !table) missing = `The catalog has nothing named "${name}".`;

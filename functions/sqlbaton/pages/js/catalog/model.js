@@ -61,12 +61,13 @@ export function linkedCatalog(catalog) {
   }
   const { compare } = new Intl.Collator("en", { numeric: true });
   /** @type {(table: Table) => number} */
-  const shelf = (table) => Number(table.type === "assertion");
+  const sortsLast = (table) => Number(table.type === "assertion");
   return {
     tables,
     columns,
     listed: tables.toSorted(
-      (a, b) => shelf(a) - shelf(b) || compare(a.dataset, b.dataset) || compare(a.label, b.label),
+      (a, b) =>
+        sortsLast(a) - sortsLast(b) || compare(a.dataset, b.dataset) || compare(a.label, b.label),
     ),
     named: new Map(tables.map((table) => [table.name, table])),
     typeWords: catalog.type_words,
@@ -83,11 +84,11 @@ export function linkedCatalog(catalog) {
 function columnOf(row, tables) {
   const [entry, name, standing, type, description, isGuarded, ...links] = row;
   const [sources, targets, decides, hiddenAbove, hiddenBelow] = links;
-  const said = { table: tables[entry], name, standing, type, description, isGuarded };
-  return Object.assign(said, { sources, targets, decides, hiddenAbove, hiddenBelow });
+  const column = { table: tables[entry], name, standing, type, description, isGuarded };
+  return Object.assign(column, { sources, targets, decides, hiddenAbove, hiddenBelow });
 }
 
-/** @param {Column} column One whose own lineage is not worked out leads to its table. */
+/** @param {Column} column A "passing" column has no lineage view, so it links to its table. */
 export function addressOfColumn({ table, name, standing }) {
   return addressOf({ action: table.name, column: standing === "passing" ? "" : name });
 }

@@ -1,4 +1,4 @@
-// A table as a line in a list and as a box, and the graph around one.
+// Draws a table as a list entry or a box, and draws the graph around a table.
 
 import { addressOf } from "../common/address.js";
 import { dependencyDrawing } from "../common/graph.js";
@@ -32,7 +32,7 @@ export function tableBox({ name, label, type, disabled }) {
 }
 
 /**
- * Assertions are listed elsewhere, and would crowd out the tables.
+ * A table's neighbours, without assertions, which are listed elsewhere and would crowd the graph.
  * @param {Table} centre
  */
 export function tablesAround(centre) {

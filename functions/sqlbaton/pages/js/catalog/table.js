@@ -8,7 +8,7 @@ import {
   factList,
   remark,
   scopeButton,
-  titled,
+  section,
   wrappable,
 } from "../common/parts.js";
 import { counted } from "../common/words.js";
@@ -28,7 +28,7 @@ const CHECKS_LISTED = 50;
 const EXPLANATIONS = {
   "undeclared source": "The project's SQL reads this table by name, and nothing declares it.",
   "metadata view": "BigQuery itself provides this view of metadata, as in INFORMATION_SCHEMA.",
-  "side table": "An action's own SQL makes this table, which is no action's target.",
+  "side table": "An action's own SQL makes this table, which is not the target of any action.",
 };
 
 /**
@@ -50,11 +50,11 @@ export function tableView(catalog, table, trace, width) {
     settingsOf(table),
     errorsOf(table),
     trace
-      ? titled(`Lineage of ${trace.column.name}`, ...lineageView(trace, width))
-      : titled("Graph", ...graphOf(table, width)),
-    titled("Columns", ...columnTable(table, trace?.column)),
-    titled("Assertions and tests", ...checksOf(table)),
-    titled("Code", ...codeOf(catalog, table)),
+      ? section(`Lineage of ${trace.column.name}`, ...lineageView(trace, width))
+      : section("Graph", ...graphOf(table, width)),
+    section("Columns", ...columnTable(table, trace?.column)),
+    section("Assertions and tests", ...checksOf(table)),
+    section("Code", ...codeOf(catalog, table)),
   ]);
 }
 

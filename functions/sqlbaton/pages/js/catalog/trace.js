@@ -1,6 +1,6 @@
 // Follows a column through the whole project.
 
-import { reached } from "../common/neighbours.js";
+import { reachable } from "../common/neighbours.js";
 
 /**
  * @import { Catalog, Column, Table } from "./model.js"
@@ -17,7 +17,7 @@ export function traceOf({ columns, tables }, column) {
   const above = (it) => it.sources.map(([at]) => columns[at]);
   /** @type {(it: Column) => Column[]} */
   const below = (it) => it.targets.map(([at]) => columns[at]);
-  const [upstream, downstream] = [reached(column, above), reached(column, below)];
+  const [upstream, downstream] = [reachable(column, above), reachable(column, below)];
   const made = [column, ...upstream];
   const read = [column, ...downstream];
   const links = [
@@ -47,8 +47,8 @@ export function traceOf({ columns, tables }, column) {
     decided: Map.groupBy(uses, ({ table }) => table),
     hiddenAbove: new Set([...made.flatMap((it) => it.hiddenAbove), ...stepsOn("upstream")]),
     hiddenBelow: new Set([...read.flatMap((it) => it.hiddenBelow), ...stepsOn("downstream")]),
-    /** @type {Map<Column | Table, string>} Whatever is lit, and on which side it lies. */
-    sides: new Map([...sided(downstream, "downstream"), ...sided(upstream, "upstream")]),
+    /** @type {Map<Column | Table, string>} Each highlighted column or table, and its side. */
+    sides: new Map([...withSide(downstream, "downstream"), ...withSide(upstream, "upstream")]),
   };
 }
 
@@ -57,6 +57,6 @@ export function traceOf({ columns, tables }, column) {
  * @param {string} side
  * @returns {[Column | Table, string][]}
  */
-function sided(columns, side) {
-  return columns.flatMap((it) => [it, it.table]).map((lit) => [lit, side]);
+function withSide(columns, side) {
+  return columns.flatMap((it) => [it, it.table]).map((it) => [it, side]);
 }

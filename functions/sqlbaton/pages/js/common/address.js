@@ -1,6 +1,6 @@
-// Every view has a link: what is open, listed and searched for follows the "#".
+// Reads and writes the address after the "#": the open action, the list and the search.
 
-/** A saved page has no others beside it to link to. */
+/** Whether the page can link to other pages. A saved page cannot. */
 export function isServed() {
   return Boolean(document.querySelector("#bar nav"));
 }
@@ -19,19 +19,20 @@ export function addressOf(place) {
  * Changes parts of the address, with no new step in the browser's history.
  * @param {Record<string, string>} changes
  */
-export function amend(changes) {
+export function amendAddress(changes) {
   const address = addressOf({ ...Object.fromEntries(here()), ...changes });
   if (address !== (location.hash || "#")) history.replaceState(null, "", address);
 }
 
 /**
- * Finds what the address names. Profiles and flags rename tables, so pages link to each other by
- * the canonical name and, since that has the default project and dataset, by the file too.
+ * Finds the action that the address names. Profiles and flags rename tables, so pages link to each
+ * other by canonical name. That name holds the default project and dataset, which can differ too,
+ * so the file is the fallback.
  * @template {{canonical: string, file: string}} T
  * @param {Map<string, T>} named
  * @returns {T | undefined}
  */
-export function addressed(named) {
+export function findAddressed(named) {
   const [name, file] = [here().get("action"), here().get("file")];
   if (!name || named.has(name)) return named.get(name ?? "");
   const table = name.slice(name.lastIndexOf("."));

@@ -1,4 +1,4 @@
-// Makes elements. Users' text goes in only as text.
+// Makes elements. Users' text is never parsed as HTML.
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
@@ -24,7 +24,7 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** The data that a page was written with. */
+/** Returns the JSON data that is embedded in a page. */
 export function modelOf(page = document) {
   return JSON.parse(page.getElementById("model")?.textContent ?? "");
 }

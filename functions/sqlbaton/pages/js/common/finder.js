@@ -1,12 +1,12 @@
 // The list at the side, with its search and its scope.
 
-import { amend, here } from "./address.js";
+import { amendAddress, here } from "./address.js";
 import { byId, element, onClick } from "./dom.js";
 import { patch } from "./patch.js";
 
 /**
  * @typedef {object} Listing
- * @property {string} tally What is listed, in words.
+ * @property {string} tally A summary of the list, such as "3 actions".
  * @property {number} length
  * @property {(limit: number) => HTMLElement[]} first Draws that many entries.
  *
@@ -20,7 +20,7 @@ export class Finder {
   results = byId("results");
   scope = "";
   limit = ENTRIES_AT_A_TIME;
-  /** @type {string[]} The addresses of what is open. The first that is listed is marked. */
+  /** @type {string[]} Addresses of the open view. The first one in the list is highlighted. */
   current = [];
 
   /** @param {Lister} list */
@@ -36,7 +36,7 @@ export class Finder {
     onClick("data-more", () => this.showMore());
   }
 
-  /** @param {boolean} isFromPage The page's own links, if they name no list, leave the reader's. */
+  /** @param {boolean} isFromPage An internal link that names no list keeps the current list. */
   followAddress(isFromPage) {
     const place = here();
     if (!isFromPage || place.has("list") || place.has("q")) {
@@ -44,11 +44,11 @@ export class Finder {
       this.search.value = place.get("q") ?? "";
     }
     this.expand(!place.has("action") && (place.has("list") || place.has("q")));
-    amend({ list: this.scope, q: this.search.value });
+    amendAddress({ list: this.scope, q: this.search.value });
   }
 
   /**
-   * Lists a whole scope, and takes the reader there.
+   * Lists a whole scope, and moves the focus to the list.
    * @param {string} scope
    */
   enter(scope) {
@@ -61,13 +61,13 @@ export class Finder {
   narrow(scope) {
     this.scope = scope;
     this.limit = ENTRIES_AT_A_TIME;
-    amend({ list: scope, q: this.search.value });
+    amendAddress({ list: scope, q: this.search.value });
     this.expand(true);
     this.draw();
     this.results.scrollTop = 0;
   }
 
-  /** @param {boolean} isOpen On a phone the list is folded away until it is wanted. */
+  /** @param {boolean} isOpen On a phone the list starts collapsed. */
   expand(isOpen) {
     byId("browse").ariaExpanded = String(isOpen);
   }
@@ -88,7 +88,7 @@ export class Finder {
     });
     for (const link of entries) {
       link.ariaCurrent = String(link === open);
-      link.tabIndex = link === (open ?? entries[0]) ? 0 : -1; // The arrows reach the others.
+      link.tabIndex = link === (open ?? entries[0]) ? 0 : -1; // Arrow keys reach the rest.
     }
   }
 
@@ -103,7 +103,7 @@ export class Finder {
     return [...this.results.querySelectorAll("a")];
   }
 
-  /** Takes the reader to the entry of what is open, or to the first. Says if there was one. */
+  /** Focuses the open view's entry, or else the first entry. Returns whether that worked. */
   takeFocus() {
     const link = this.entries().find(({ tabIndex }) => tabIndex === 0);
     link?.focus();

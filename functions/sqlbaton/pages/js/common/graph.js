@@ -14,7 +14,7 @@ import { wrappable } from "./parts.js";
 
 const COLUMN_GAP = 40;
 const BOX_WIDTHS = { least: 156, most: 230 };
-const CHARACTER_WIDTH = 8; // With what wrapping wastes.
+const CHARACTER_WIDTH = 8; // Includes the space that wrapping wastes.
 const ICON_WIDTH = 44;
 const FRAME_WIDTH = 44;
 const SVG = "http://www.w3.org/2000/svg";
@@ -22,7 +22,7 @@ const SVG = "http://www.w3.org/2000/svg";
 /**
  * @param {Box[]} boxes
  * @param {Edge[]} edges
- * @param {number} width The room that there is.
+ * @param {number} width The available width, in pixels.
  */
 export function drawing(boxes, edges, width) {
   const { slots, routes, columns, height } = layOut(boxes, edges);
@@ -55,7 +55,7 @@ export function dependencyDrawing(nodes, boxOf, focus, width) {
 }
 
 /**
- * Scrolls each drawing that does not fit, to have its subject in the middle.
+ * Scrolls each drawing that does not fit, so that its focused or failed box is in the middle.
  * @param {HTMLElement} view
  */
 export function centreDrawings(view) {
@@ -75,7 +75,7 @@ export function centreDrawings(view) {
 function drawBox({ href, look, title, label, note, isFocus, ports = [] }, slot, width) {
   const perLine = Math.floor((width - ICON_WIDTH) / CHARACTER_WIDTH);
   const small = label.length < 2 * perLine && element("small", {}, note);
-  // Long names most often differ at their ends.
+  // Keep the end of a long name, where names most often differ.
   const end = label.slice(-3 * perLine).replace(/^[^_]*_(?=.)/, "");
   const shown = label.length > 3 * perLine ? `…${end}` : label;
   const name = element("span", {}, element("b", {}, ...wrappable(shown)), small);

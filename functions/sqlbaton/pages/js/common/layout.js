@@ -1,4 +1,4 @@
-// Places a few dozen boxes in columns, with what each depends on to its left.
+// Places a few dozen boxes in columns, with each box's dependencies to its left.
 
 /**
  * @import { Box, Edge } from "./graph.js"
@@ -8,7 +8,7 @@
  * @property {number} column
  * @property {number} top
  * @property {number} height
- * @property {[End, End][]} left Its own end of each edge on that side, and the other end.
+ * @property {[End, End][]} left For each edge on that side, this slot's end and the other end.
  * @property {[End, End][]} right
  *
  * @typedef {{slot: Slot, offset: number}} End Where an edge meets a slot.
@@ -21,7 +21,7 @@ const ROW_GAP = 12;
 const SWEEPS = 6;
 
 /**
- * An edge that would close a circle gets no route.
+ * Positions the boxes and routes the edges. An edge that would close a cycle gets no route.
  * @param {Box[]} boxes
  * @param {Edge[]} edges
  */
@@ -46,14 +46,14 @@ export function layOut(boxes, edges) {
     order.forEach((column) => stack(column, (slot) => [...slot.left, ...slot.right]));
   }
   const slots = columns.flat();
-  return { slots, routes, columns: columns.length, height: closeUp(slots) };
+  return { slots, routes, columns: columns.length, height: compact(slots) };
 }
 
 /**
- * Moves the slots to the top, with no empty band between them, and gives their height.
+ * Moves the slots to the top, with no empty band between them, and returns the total height.
  * @param {Slot[]} slots
  */
-function closeUp(slots) {
+function compact(slots) {
   let [bottom, rise] = [-ROW_GAP, -Infinity];
   for (const slot of slots.toSorted((a, b) => a.top - b.top)) {
     rise = Math.max(rise, slot.top - bottom - ROW_GAP);
@@ -82,7 +82,7 @@ function columnsOf(boxes, edges) {
     return columns.get(box) ?? -1;
   };
   boxes.forEach(place);
-  // Moving each box up to its first child shortens the edges of sources.
+  // Move each box right, next to its nearest child, to shorten the edges of sources.
   for (const [box, column] of [...columns].reverse()) {
     const children = (outOf.get(box) ?? []).map(({ to }) => place(to)).filter((at) => at > column);
     if (children.length) columns.set(box, Math.min(...children) - 1);
@@ -137,8 +137,8 @@ function join(from, to) {
  */
 function stack(column, edgesOf) {
   for (const slot of column) {
-    const wishes = edgesOf(slot).map(([own, other]) => other.slot.top + other.offset - own.offset);
-    if (wishes.length) slot.top = wishes.reduce((sum, wish) => sum + wish) / wishes.length;
+    const tops = edgesOf(slot).map(([own, far]) => far.slot.top + far.offset - own.offset);
+    if (tops.length) slot.top = tops.reduce((sum, top) => sum + top) / tops.length;
   }
   column.sort((a, b) => a.top + a.height / 2 - (b.top + b.height / 2));
   /** @type {{slots: Slot[], top: number, height: number}[]} */

@@ -4,10 +4,10 @@ import { byId } from "./dom.js";
 import { patch } from "./patch.js";
 import { wholeSeconds } from "./words.js";
 
-const PATIENCE_MS = 60_000;
-const REST_PER_WAIT = 10; // A page that is slow to write is asked for less often.
+const TIMEOUT_MS = 60_000;
+const PAUSE_FACTOR = 10; // Times the last response time, so a slow page is fetched less often.
 
-let heardAt = performance.now();
+let receivedAt = performance.now();
 
 /** @param {(page: Document) => void} onUpdate */
 export async function keepCurrent(onUpdate = () => {}) {
@@ -15,13 +15,13 @@ export async function keepCurrent(onUpdate = () => {}) {
   let waited = 0;
   showElapsed();
   while (document.body.dataset.refresh) {
-    await rest(Math.max(1000 * Number(document.body.dataset.refresh), waited * REST_PER_WAIT));
-    const askedAt = performance.now();
+    await pause(Math.max(1000 * Number(document.body.dataset.refresh), waited * PAUSE_FACTOR));
+    const requestedAt = performance.now();
     const page = await freshPage();
     byId("offline").hidden = Boolean(page);
     if (!page) continue;
-    heardAt = performance.now();
-    waited = heardAt - askedAt;
+    receivedAt = performance.now();
+    waited = receivedAt - requestedAt;
     adopt(page);
     onUpdate(page);
     showElapsed();
@@ -29,11 +29,11 @@ export async function keepCurrent(onUpdate = () => {}) {
   clearInterval(ticking);
 }
 
-/** Counts from the service's clock, as the reader's may be wrong. */
+/** Updates the running timers from the service's clock, as the browser's may be wrong. */
 export function showElapsed() {
   const { now } = document.body.dataset;
   if (!now || !byId("offline").hidden) return;
-  const instant = Date.parse(now) + performance.now() - heardAt;
+  const instant = Date.parse(now) + performance.now() - receivedAt;
   for (const clock of document.querySelectorAll("[data-since]")) {
     const since = Date.parse(clock.getAttribute("data-since") ?? "");
     clock.textContent = wholeSeconds(Math.max(instant - since, 0) / 1000);
@@ -41,17 +41,17 @@ export function showElapsed() {
 }
 
 /**
- * Waits that long, and then until the page is in sight.
+ * Waits that long, and then until the page is visible.
  * @param {number} milliseconds
  */
-async function rest(milliseconds) {
+async function pause(milliseconds) {
   await new Promise((done) => setTimeout(done, milliseconds));
   if (!document.hidden) return;
   await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));
 }
 
 /**
- * Unlike `fetch`, this gives a parsed page, in which nothing runs.
+ * Fetches the page again. Unlike `fetch`, XMLHttpRequest parses the page, and runs no script.
  * @returns {Promise<Document | null>}
  */
 function freshPage() {
@@ -59,7 +59,7 @@ function freshPage() {
     const request = new XMLHttpRequest();
     request.open("GET", document.body.dataset.address ?? location.href);
     request.responseType = "document";
-    request.timeout = PATIENCE_MS;
+    request.timeout = TIMEOUT_MS;
     request.onloadend = () => done(request.status === 200 ? request.response : null);
     request.send();
   });

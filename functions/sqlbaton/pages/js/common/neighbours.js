@@ -1,6 +1,6 @@
 // Walks a graph whose nodes list what is above and below them.
 
-const NEIGHBOURHOOD_STEPS = 4; // Shared between the sides that have anything.
+const NEIGHBOURHOOD_STEPS = 4; // Divided between the two sides, unless one side is empty.
 const NEIGHBOURS_PER_STEP = 7;
 
 /**
@@ -9,7 +9,7 @@ const NEIGHBOURS_PER_STEP = 7;
  * @param {T} start
  * @param {(node: T) => T[]} next
  */
-export function reached(start, next) {
+export function reachable(start, next) {
   const found = new Set([start]);
   for (const node of found) for (const neighbour of next(node)) found.add(neighbour);
   found.delete(start);
@@ -17,12 +17,12 @@ export function reached(start, next) {
 }
 
 /**
- * What is near a node, with only the first few at each distance.
+ * The nodes near a node, with only a few at each distance.
  * @template T
  * @param {T} start
  * @param {(node: T) => T[]} next
  * @param {number} steps
- * @param {(node: T) => number} interest The highest stay. Below zero, a node never does.
+ * @param {(node: T) => number} interest The highest are kept, and a negative one never is.
  */
 export function fewAtEachStep(start, next, steps, interest = () => 0) {
   const chosen = new Set([start]);

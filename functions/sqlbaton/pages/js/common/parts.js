@@ -1,4 +1,4 @@
-// Small parts that several views have. templates/parts.html makes some of the same.
+// Small parts that several views have. templates/parts.html has some of the same parts.
 
 import { element, onClick } from "./dom.js";
 
@@ -9,7 +9,7 @@ import { element, onClick } from "./dom.js";
  * @param {string} title
  * @param {Child[]} contents
  */
-export function titled(title, ...contents) {
+export function section(title, ...contents) {
   const heading = element("h3", {}, title);
   return contents.some(Boolean) && element("section", { "data-key": title }, heading, ...contents);
 }
@@ -51,7 +51,7 @@ export function scopeButton(scope, text, look = "link") {
   return element("button", { class: look, "data-scope": scope }, text);
 }
 
-/** @param {[string, Child][]} facts Those without a value are left out. */
+/** @param {[string, Child][]} facts A fact without a value is left out. */
 export function factList(facts, look = "") {
   const pairs = facts
     .filter(([, value]) => value)
@@ -83,14 +83,14 @@ function copyButton() {
   return element("button", { "data-copy": "", "aria-live": "polite" }, "Copy");
 }
 
-export function obeyCopyButtons() {
+export function handleCopyButtons() {
   onClick("data-copy", async (button) => {
     const source = /** @type {Element} */ (button.parentElement?.querySelector(".text"));
     try {
       await navigator.clipboard.writeText(source.textContent ?? "");
       button.textContent = "Copied";
     } catch {
-      // A browser may withhold the clipboard, and then the reader copies the selection.
+      // The browser may deny access to the clipboard, so select the text for the reader to copy.
       getSelection()?.selectAllChildren(source);
       button.textContent = "Selected";
     }

@@ -4,7 +4,7 @@ import { element } from "./dom.js";
 
 /**
  * @param {Element} parent
- * @param {(Node | string)[]} children What it should hold.
+ * @param {(Node | string)[]} children The parent's new children.
  */
 export function patch(parent, children) {
   const focused = document.activeElement;

@@ -3,7 +3,7 @@
 import { here } from "./address.js";
 import { byId } from "./dom.js";
 import { centreDrawings } from "./graph.js";
-import { obeyCopyButtons } from "./parts.js";
+import { handleCopyButtons } from "./parts.js";
 
 /** @import { Finder } from "./finder.js" */
 
@@ -26,7 +26,7 @@ export function reveal(id, missing) {
  */
 export function startViews(finder, show) {
   let overviewOffset = 0;
-  let chosen = ""; // The address that the page itself is going to, unlike one that is pasted.
+  let chosen = ""; // The address of the last clicked link, to tell it from a pasted address.
   const follow = () => {
     finder.followAddress(chosen === (location.hash || "#"));
     chosen = "";
@@ -43,15 +43,15 @@ export function startViews(finder, show) {
     if (["action", "column"].every((part) => before.get(part) === here().get(part))) return;
     scrollTo(0, view.id === "overview" ? overviewOffset : 0);
     if (here().has("column")) view.querySelector(".drawing")?.scrollIntoView({ block: "nearest" });
-    // Beside the view, the list keeps the focus, so that arrows go on to the next action.
+    // A visible list keeps the focus, so that the arrow keys move on to the next action.
     const browsing = finder.results.contains(document.activeElement);
     if (!(browsing && finder.results.checkVisibility())) view.focus({ preventScroll: true });
   });
   addEventListener("click", ({ target }) => {
     chosen = (target instanceof Element && target.closest("a")?.getAttribute("href")) || "";
   });
-  obeyKeys(finder, () => (location.hash = chosen = "#"));
-  obeyCopyButtons();
+  handleKeys(finder, () => (location.hash = chosen = "#"));
+  handleCopyButtons();
   follow();
 }
 
@@ -59,7 +59,7 @@ export function startViews(finder, show) {
  * @param {Finder} finder
  * @param {() => void} goBack
  */
-function obeyKeys(finder, goBack) {
+function handleKeys(finder, goBack) {
   addEventListener("keydown", (event) => {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "Escape" && here().has("action")) goBack();
@@ -73,7 +73,7 @@ function obeyKeys(finder, goBack) {
 }
 
 /**
- * An arrow goes to the list, unless the focus is on something that has a use for arrows.
+ * Whether an arrow key should move to the list. The focused element may need the key itself.
  * @param {KeyboardEvent} event
  */
 function isForTheList({ key, shiftKey, target }) {

@@ -1,4 +1,4 @@
-// Figures in words, and the words of a search.
+// Formats numbers, and matches the words of a search.
 
 /**
  * @param {number} count
@@ -16,11 +16,11 @@ export function wholeSeconds(seconds) {
 }
 
 /**
- * Gives a test of whether a text in lower case holds every word of a query.
+ * Returns a test of whether a text in lower case contains every word of a query.
  * @param {string} query
  * @returns {(text: string) => boolean}
  */
-export function holdsAll(query) {
+export function containsAll(query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   return (text) => words.every((word) => text.includes(word));
 }

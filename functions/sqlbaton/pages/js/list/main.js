@@ -1,7 +1,7 @@
-// Starts the list of runs, which works without a script but for its updates.
+// Starts the list of runs, which needs this script only to update itself and to copy commands.
 
 import { keepCurrent } from "../common/live.js";
-import { obeyCopyButtons } from "../common/parts.js";
+import { handleCopyButtons } from "../common/parts.js";
 
-obeyCopyButtons();
+handleCopyButtons();
 keepCurrent();

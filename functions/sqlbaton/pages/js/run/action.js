@@ -2,7 +2,7 @@
 
 import { addressOf, isServed } from "../common/address.js";
 import { element, present } from "../common/dom.js";
-import { codeBlock, factList, remark, scopeButton, titled, wrappable } from "../common/parts.js";
+import { codeBlock, factList, remark, scopeButton, section, wrappable } from "../common/parts.js";
 import { counted } from "../common/words.js";
 import { inReadingOrder } from "./model.js";
 import { outcomeOf } from "./outcome.js";
@@ -37,11 +37,11 @@ export function actionView(run, action, width) {
       [look === "running" ? "Running for" : "Took", timeTaken(run, action)],
       ...action.facts,
     ]),
-    titled("Output", output && codeBlock("The last lines that it wrote", output)),
-    titled("SQL", ...steps(run, action)),
-    titled("Graph", ...surroundings(action, width)),
-    titled("Assertions", ...assertionsOf(run, action)),
-    titled("Columns", action.columns.length > 0 && columnTable(action)),
+    section("Output", output && codeBlock("The last lines that it wrote", output)),
+    section("SQL", ...steps(run, action)),
+    section("Graph", ...surroundings(action, width)),
+    section("Assertions", ...assertionsOf(run, action)),
+    section("Columns", action.columns.length > 0 && columnTable(action)),
   ]);
 }
 

@@ -1,6 +1,6 @@
 // Starts a run's page.
 
-import { addressed, addressOf, amend, here } from "../common/address.js";
+import { addressOf, amendAddress, findAddressed, here } from "../common/address.js";
 import { byId, modelOf } from "../common/dom.js";
 import { Finder } from "../common/finder.js";
 import { keepCurrent, showElapsed } from "../common/live.js";
@@ -8,7 +8,7 @@ import { patch } from "../common/patch.js";
 import { reveal, startViews } from "../common/views.js";
 import { counted } from "../common/words.js";
 import { actionView } from "./action.js";
-import { linkedRun, matching, scoped } from "./model.js";
+import { inScope, linkedRun, matching } from "./model.js";
 import { actionEntry, runGraph } from "./pictures.js";
 
 /** @import { Action } from "./model.js" */
@@ -22,7 +22,7 @@ const ORDERS = new Map([
 let run = linkedRun(modelOf());
 const sort = /** @type {HTMLSelectElement} */ (byId("sort"));
 const finder = new Finder((scope, query) => {
-  const [actions, title] = scoped(run, scope);
+  const [actions, title] = inScope(run, scope);
   const found = matching(actions, query).toSorted(ORDERS.get(sort.value) ?? (() => 0));
   const all = `${counted(actions.length, "action")} ${title}`.trim();
   return {
@@ -34,13 +34,13 @@ const finder = new Finder((scope, query) => {
 
 function showRun() {
   const name = here().get("action") ?? "";
-  const action = addressed(run.named);
+  const action = findAddressed(run.named);
   const missing = name && !action ? `This run has no action named "${name}".` : "";
   const view = reveal(action ? "action" : "overview", missing);
   if (action) patch(view, actionView(run, action, view.clientWidth));
   else patch(byId("graph"), runGraph(run, view.clientWidth));
   if (ORDERS.has(here().get("sort") ?? "")) sort.value = here().get("sort") ?? "";
-  amend({ sort: sort.value });
+  amendAddress({ sort: sort.value });
   finder.current = [addressOf({ action: action?.report.name })];
   finder.draw();
   showElapsed();
@@ -48,7 +48,7 @@ function showRun() {
 }
 
 sort.addEventListener("change", () => {
-  amend({ sort: sort.value });
+  amendAddress({ sort: sort.value });
   finder.narrow(finder.scope);
 });
 startViews(finder, showRun);

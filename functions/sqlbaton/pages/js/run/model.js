@@ -1,12 +1,12 @@
-// The run as the page holds it, and the questions that can be asked of it.
+// The run as the page holds it, with its scopes and its search.
 
-import { reached } from "../common/neighbours.js";
-import { holdsAll } from "../common/words.js";
+import { reachable } from "../common/neighbours.js";
+import { containsAll } from "../common/words.js";
 
 /**
  * @typedef {{columns: string[], cells: (string | null)[][]}} Rows
  *
- * @typedef {object} ActionReport What the engine says of an action.
+ * @typedef {object} ActionReport The engine's report of an action.
  * @property {string} name
  * @property {string} type
  * @property {string[]} sql
@@ -45,13 +45,13 @@ import { holdsAll } from "../common/words.js";
  * @property {string} [searchText]
  *
  * @typedef {Card & Links} Action
- * @typedef {{local: boolean, live: boolean}} Circumstances
- * @typedef {Circumstances & {cards: Card[], order: number[], critical: number[]}} Model
+ * @typedef {{local: boolean, live: boolean}} RunFlags
+ * @typedef {RunFlags & {cards: Card[], order: number[], critical: number[]}} Model
  * @typedef {ReturnType<typeof linkedRun>} Run
  */
 
 /** @param {Model} model */
-export function linkedRun({ cards, order, critical, ...circumstances }) {
+export function linkedRun({ cards, order, critical, ...flags }) {
   /** @type {Action[]} */
   const actions = cards.map((card) => ({
     ...card,
@@ -67,7 +67,7 @@ export function linkedRun({ cards, order, critical, ...circumstances }) {
     for (const parent of action.above) parent.below.push(action);
   }
   return {
-    ...circumstances,
+    ...flags,
     actions,
     listed: order.map((position) => actions[position]),
     critical: critical.map((position) => actions[position]),
@@ -82,23 +82,23 @@ export function inReadingOrder(actions) {
 
 /** @param {Action} action */
 export function skippedBy(action) {
-  const below = action.blocks ? reached(action, (it) => it.below) : [];
+  const below = action.blocks ? reachable(action, (it) => it.below) : [];
   return below.filter(({ look }) => look === "skipped");
 }
 
 /** @param {Action} action */
 export function failuresAbove(action) {
-  return reached(action, (it) => it.above).filter(({ blocks }) => blocks);
+  return reachable(action, (it) => it.above).filter(({ blocks }) => blocks);
 }
 
 /**
- * The actions of a scope, and what to call them. A scope is "critical", "stale", "status:STATUS",
+ * The actions of a scope, and their title. A scope is "critical", "stale", "status:STATUS",
  * or one of "above", "below", "alike" and "skipped" with ":NAME". Any other holds every action.
  * @param {Run} run
  * @param {string} scope
  * @returns {[Action[], string]}
  */
-export function scoped(run, scope) {
+export function inScope(run, scope) {
   const [kind, subject] = scope.split(/:(.*)/s);
   if (kind === "critical") return [run.critical, "on the critical path"];
   if (kind === "stale") return [run.listed.filter((it) => it.doubt), "not found fresh"];
@@ -114,13 +114,13 @@ export function scoped(run, scope) {
 }
 
 /**
- * The actions that hold every word. Those with the words in their name come first.
+ * The actions that contain every word. Those with the words in their name come first.
  * @param {Action[]} actions
  * @param {string} query
  */
 export function matching(actions, query) {
   if (!query) return actions;
-  const holds = holdsAll(query);
+  const holds = containsAll(query);
   /** @param {Action} action */
   const distance = ({ label, report }) =>
     label.toLowerCase() === query.toLowerCase() ? 0 : holds(report.name.toLowerCase()) ? 1 : 2;
@@ -132,8 +132,7 @@ export function matching(actions, query) {
 /** @param {Action} action */
 function searchText({ report, look, doubt, file, description, columns, facts }) {
   const documented = columns.flatMap((column) => [column.path.join("."), column.description]);
-  const said = [report.name, report.type, look, doubt, report.error, file, description];
-  return [...said, ...documented, ...facts.map(([, text]) => text), ...report.sql, ...report.output]
-    .join("\n")
-    .toLowerCase();
+  const texts = [report.name, report.type, look, doubt, report.error, file, description];
+  texts.push(...facts.map(([, text]) => text), ...report.sql, ...report.output);
+  return [...texts, ...documented].join("\n").toLowerCase();
 }

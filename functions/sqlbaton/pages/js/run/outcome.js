@@ -1,4 +1,4 @@
-// What became of an action: its error, or why it ran no SQL.
+// An action's outcome: its error, or why it ran no SQL.
 
 import { addressOf, isServed } from "../common/address.js";
 import { element } from "../common/dom.js";
@@ -13,9 +13,9 @@ const CULPRITS_NAMED = 5;
 /** @type {Record<string, string>} */
 const WHY_NO_SQL = {
   pending: "It has not started. It waits for its dependencies, and for a place under the cap.",
-  running: "Its SQL is being planned, or it waits for another action to let go of a table.",
+  running: "Its SQL is being planned, or it waits for another action to release a table.",
   abandoned: "The run's process died before this action had ended.",
-  reused: "It was not run, as that could have changed nothing.",
+  reused: "It was not run, because a run would have changed nothing.",
   skipped: "It did not run, because the run stopped first.",
   disabled: "It is disabled, so it runs nothing.",
   unselected: "It is not part of this run.",
@@ -30,7 +30,7 @@ export function outcomeOf(action) {
   if (action.succeeded_in) return earlierSuccess(action);
   if (report.error) return element("p", { class: "prose" }, report.error);
   const culprits = look === "skipped" ? failuresAbove(action) : [];
-  if (culprits.length) return element("p", {}, "It did not run, because ", ...named(culprits));
+  if (culprits.length) return element("p", {}, "It did not run, because ", ...failedList(culprits));
   if (look === "running" && report.type === "python task" && report.started_at) {
     return element("p", {}, "Its Python is running.");
   }
@@ -48,7 +48,7 @@ function earlierSuccess({ report, succeeded_in: run }) {
 }
 
 /** @param {Action[]} culprits */
-function named(culprits) {
+function failedList(culprits) {
   const links = culprits.slice(0, CULPRITS_NAMED).map(({ report, label }) => {
     return element("a", { href: addressOf({ action: report.name }) }, label);
   });

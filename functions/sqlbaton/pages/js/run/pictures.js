@@ -1,4 +1,4 @@
-// An action as a line in a list and as a box, and the graphs of a run.
+// Draws an action as a list entry or a box, and draws the graphs of a run.
 
 import { addressOf } from "../common/address.js";
 import { element } from "../common/dom.js";
@@ -47,7 +47,7 @@ export function timeTaken(run, { look, report, took }) {
 }
 
 /**
- * All of a small run, and otherwise the neighbourhood of its most notable action.
+ * Draws a small run whole, and otherwise the neighbourhood of its most notable action.
  * @param {Run} run
  * @param {number} width
  */
@@ -59,7 +59,7 @@ export function runGraph(run, width) {
   }
   const centre = mostNotable(run);
   const caption = `Around ${centre.label}, one of ${counted(run.listed.length, "action")}.`;
-  const advice = remark(`${caption} Open any action to see around it.`);
+  const advice = remark(`${caption} Open an action to see its neighbours.`);
   return [heading, advice, graphAround(centre, width)];
 }
 
@@ -74,7 +74,7 @@ export function graphAround(centre, width) {
 }
 
 /**
- * The first action in trouble or, with none, the slowest on the critical path.
+ * The first action that did not succeed, or else the slowest on the critical path.
  * @param {Run} run
  */
 function mostNotable({ listed, critical }) {

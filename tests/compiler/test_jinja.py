@@ -26,6 +26,12 @@ def project(sql, config=""):
         ("SELECT {% if not on %}${fails()}{% endif %}1", "SELECT 1"),
         ("SELECT '{{ nothing }}{{ nothing ~ 1 }}{{ [nothing] | join | upper }}'", "SELECT '1'"),
         ("SELECT 1-{{ n }}, 'a-{{ n }}'", "SELECT 1- -1, 'a--1'"),
+        ("SELECT 1-{{ n }}-{{ n }} -- a-{{ n }}", "SELECT 1- -1- -1 -- a-{{ n }}"),
+        ("{% macro f(v) %}1-{{ v }}{% endmacro %}SELECT {{ f(n) }}, 2", "SELECT 1- -1, 2"),
+        ("{% macro f(v) %}{{ v }}*2{% endmacro %}SELECT 1-{{ f(n) }}", "SELECT 1- -1*2"),
+        ("{% set s %}a-{{ n }}{% endset %}SELECT {{ s }}, '{{ s }}'", "SELECT a- -1, 'a--1'"),
+        ("SELECT {{ 'a-' ~ n }}, '{{ 'a-' ~ n }}'", "SELECT a- -1, 'a--1'"),
+        ("SELECT {{ n }} --1. A comment\n, 2", "SELECT -1 --1. A comment\n, 2"),
     ],
 )
 def test_jinja_works_in_sqlx(build, sql, expected):

@@ -7,7 +7,7 @@ import re
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterable, MutableMapping
+from collections.abc import Callable, Iterable, MutableMapping, Set
 from copy import deepcopy
 from functools import lru_cache, wraps
 from posixpath import normpath
@@ -26,15 +26,16 @@ from sqlbaton_compiler.files.hidden import is_visible
 from sqlbaton_compiler.jinja.templates import LOOP_ADVICE, TASK, Rendered, Setup
 from sqlbaton_compiler.model.errors import UserError, did_you_mean
 from sqlbaton_compiler.settings.naming import BadName, Use
-from sqlbaton_compiler.sql.tokens import tokens
+from sqlbaton_compiler.sql.tokens import Token, tokens_and_comments
 
 MAX_CHARACTERS = 8_000_000
 
 _FILE = "template:"  # Before the path of an included file, and alone for the text itself.
 _SELF = "_parameter_self"
+_CONCAT = "$concat"  # The filter that replaces `~`. No template can spell this name.
 _TEXT_FILTERS = ("capitalize", "lower", "replace", "string", "title", "trim", "upper")
 _UNDEFINED = re.compile(r"'(\w+)' is undefined")
-_NEGATIVE = re.compile(r"-[0-9][0-9.e+-]*")
+_NEGATIVE = re.compile(r"-[0-9]+")
 
 
 class _Undefined(jinja2.StrictUndefined):
@@ -55,10 +56,9 @@ class _Generator(CodeGenerator):
             for name in node.find_all(nodes.Name):
                 name.name = _SELF if name.name == "self" else name.name
         for concat in list(node.find_all(nodes.Concat)):
-            concat.nodes = [
-                nodes.Filter(each, "string", [], [], None, None, lineno=each.lineno)
-                for each in concat.nodes
-            ]
+            operands = nodes.List(concat.nodes)
+            concat.nodes = [nodes.Filter(operands, _CONCAT, [], [], None, None)]
+            concat.set_lineno(concat.lineno)
         node.set_environment(self.environment)
         super().visit_Template(node, frame)
 
@@ -96,6 +96,8 @@ class _Environment(SandboxedEnvironment):
         self._scope: dict[str, Any] = {}
         self._helpers: dict[str, Any] = {}  # A parameter of the same name hides one.
         self._rendered = Rendered()
+        self._negatives: set[str] = set()  # The negative numbers written directly after a minus.
+        self.filters[_CONCAT] = self._concat_operands
         for name in _TEXT_FILTERS:
             self.filters[name] = _taking(self.filters[name], _blank_if_null)
         self.filters["join"] = _taking(self.filters["join"], lambda xs: map(_blank_if_null, xs))
@@ -106,6 +108,7 @@ class _Environment(SandboxedEnvironment):
 
     def render(self, source: str, scope: dict[str, Any], takes_config: bool) -> Rendered:
         self._rendered = Rendered()
+        self._negatives = set()
         self._scope = dict(scope)
         self._helpers = {"src": self._namer("src"), "out": self._namer("out")}
         if TASK in scope:
@@ -113,10 +116,27 @@ class _Environment(SandboxedEnvironment):
         if takes_config:
             self._helpers["config"] = self._configure
         try:
-            self._rendered.text = _joined(self.template_of(source, "").generate())
+            text = self.concat(self.template_of(source, "").generate())
+            self._rendered.text = _separate_minus_signs(text, self._negatives)
         except Exception as error:  # A template can raise whatever Python can.
             return Rendered(fault=(*self._explain(error), *_place_of(error)))
         return self._rendered
+
+    def concat(self, chunks: Iterable[str]) -> str:  # type: ignore[override]
+        """Join the output of a template, a macro or a block, up to the limit on its length."""
+        kept: list[str] = []
+        length = 0
+        for chunk in filter(None, chunks):
+            if (length := length + len(chunk)) > MAX_CHARACTERS:
+                raise OverflowError(f"it gives more than {MAX_CHARACTERS:,} characters")
+            if kept and kept[-1].endswith("-") and (number := _NEGATIVE.match(chunk)):
+                self._negatives.add(number[0])
+            kept.append(chunk)
+        return "".join(kept)
+
+    @jinja2.pass_context  # This keeps Jinja from running the filter once, when it compiles.
+    def _concat_operands(self, _: Context, operands: list[Any]) -> str:
+        return self.concat(str(_blank_if_null(each)) for each in operands)
 
     def look_up(self, name: str) -> Any:
         parameters = self.setup.parameters
@@ -185,19 +205,21 @@ def _taking(filter: Any, convert: Callable[[Any], Any]) -> Any:
     return converting
 
 
-def _joined(chunks: Iterable[str]) -> str:
-    kept: list[str] = []
-    length = 0
-    for chunk in filter(None, chunks):
-        if (length := length + len(chunk)) > MAX_CHARACTERS:
-            raise OverflowError(f"it gives more than {MAX_CHARACTERS:,} characters")
-        # `total-{{ n }}` with a negative n would turn the rest of the line into a comment.
-        if kept and kept[-1].endswith("-") and _NEGATIVE.fullmatch(chunk):
-            before = "".join(kept)
-            if any(each[0] == "-" and each.end() == len(before) for each in tokens(before)):
-                kept.append(" ")
-        kept.append(chunk)
-    return "".join(kept)
+def _separate_minus_signs(sql: str, negatives: Set[str]) -> str:
+    """Add a space where `total-{{ n }}` with a negative n would start a comment.
+
+    Only the whole text shows whether the signs are in a string, where they must stay together.
+    """
+
+    def is_accidental(token: Token) -> bool:
+        number = _NEGATIVE.match(token[0], 1)
+        return token[0].startswith("--") and number is not None and number[0] in negatives
+
+    pieces = []
+    while negatives and (comment := next(filter(is_accidental, tokens_and_comments(sql)), None)):
+        pieces.append(sql[: comment.start() + 1])
+        sql = sql[comment.start() + 1 :]
+    return " ".join([*pieces, sql])
 
 
 def _place_of(error: Exception) -> tuple[str, int]:

@@ -210,6 +210,15 @@ def test_a_public_dataset_needs_no_grant(world):
     assert troubles(world.doctor()) == {}
 
 
+@pytest.mark.parametrize("setting", ["writable_data", "readable_data"])
+def test_a_grant_on_public_data_is_refused_at_its_own_line(world, setting):
+    world.settings[setting] = [*world.settings[setting], "bigquery-public-data"]
+
+    [finding] = world.doctor(exits=1)["access"]["findings"]
+
+    assert finding["at"]["line"] == list(world.settings).index(setting) + 1
+
+
 def test_an_empty_project_is_ready_for_its_owner(world):
     permissions = {"permissions": TO_PREPARE}
     world.replies |= {

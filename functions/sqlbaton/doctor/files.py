@@ -105,10 +105,11 @@ def check_access(subject: Subject) -> Findings:
         for name, path in used.items():
             if project_of(name) not in getattr(settings, setting):
                 yield lacking(f"This uses {name}", project_of(name), setting, Location(path))
-    for data in (*settings.writable_data, *settings.readable_data):
-        if data.partition(".")[0] in PUBLIC_PROJECTS:
-            message = f"{data} is public, and the deployer cannot grant on it."
-            yield Diagnostic(
-                message, "Remove it.", file.locate("readable_data"), code="invalid-setting"
-            )
+    for setting in ("writable_data", "readable_data"):
+        for data in getattr(settings, setting):
+            if data.partition(".")[0] in PUBLIC_PROJECTS:
+                message = f"{data} is public, and the deployer cannot grant on it."
+                yield Diagnostic(
+                    message, "Remove it.", file.locate(setting), code="invalid-setting"
+                )
     yield f"Datasets written: {len(needs.written):,}. Only read: {len(needs.read):,}."

@@ -177,6 +177,59 @@ def test_a_refusal_halfway_leaves_the_earlier_rows_whole(project, replies):
     ]
 
 
+@pytest.mark.parametrize("oldest", ["e_20260101", "e_intraday_20260101"])
+def test_a_wildcard_takes_rows_from_an_intraday_table_only_if_there_is_no_daily_one(
+    project, replies, oldest
+):
+    names = [oldest, *(f"e_intraday_2025123{day}" for day in range(5))]
+    place = {"projectId": "proj", "datasetId": "raw"}
+    tables = [
+        {"tableReference": place | {"tableId": name}, "type": "TABLE", "creationTime": str(age)}
+        for age, name in enumerate(names, 1)
+    ]
+    replies.inject(r"datasets/raw/tables\?", Reply(200, {"tables": tables}))
+    for name in names:
+        serve(replies, name, [{"name": "n", "type": "INTEGER"}], [row("1")])
+    project.write(v=sqlx("view", "FROM `raw.e_*`"))
+
+    project("pull", "--rows", "1")
+
+    expected = names[-1] if "intraday" in oldest else oldest
+    assert project.rows("SELECT _TABLE_SUFFIX FROM `raw.e_*`") == [(expected[2:],)]
+
+
+@pytest.mark.parametrize(
+    ("change", "warns"),
+    [
+        ({"description": "New."}, False),
+        ({"type": "DATE"}, True),
+        ({"name": "m"}, True),
+        ({"mode": "REQUIRED"}, True),
+        ({"policyTags": {"names": ["tag"]}}, True),
+    ],
+)
+def test_edited_rows_are_kept_with_a_warning_if_the_renewed_schema_may_not_fit(
+    project, replies, change, warns
+):
+    field = {"name": "n", "type": "INTEGER"}
+    place = {"projectId": "proj", "datasetId": "raw", "tableId": "t"}
+    replies.inject(
+        r"tables/t\?", Reply(200, {"tableReference": place, "schema": {"fields": [field]}})
+    )
+    serve(replies, "t", [field | change], [row("1")])
+    project.write(v=sqlx("view", "FROM raw.t"))
+    project("pull", "--rows", "1")
+    (rows := project.root / "samples/raw/t.jsonl").write_text('{"n": 2}\n')
+
+    [source] = project.json("pull")["sources"]
+
+    assert [(p["code"], p["severity"]) for p in source["problems"]] == [
+        ("rows-outdated", "warning")
+    ] * warns
+    assert all(p["message"].endswith(": n.") for p in source["problems"])
+    assert rows.read_text() == '{"n": 2}\n'
+
+
 def test_names_that_differ_in_case_get_files_that_differ_in_more(project, replies):
     serve(replies, "Orders", [{"name": "big", "type": "INTEGER"}], [row("1")])
     serve(replies, "orders", [{"name": "small", "type": "INTEGER"}], [row("2")])

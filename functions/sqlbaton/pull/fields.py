@@ -81,10 +81,11 @@ def left_out(kept: Sequence[Field], sample: Sequence[Field]) -> Iterator[str]:
             yield name
 
 
-def still_fits(old: Sequence[Field], new: Sequence[Field]) -> bool:
-    """Whether rows that were pulled under the old schema load under the new, and show no guard."""
+def changed_fields(old: Sequence[Field], new: Sequence[Field]) -> list[str]:
+    """List the fields for which rows of the old schema no longer fit the new, or are now guarded."""
     held = readable(old, old)
-    return readable(held, new) == held and set(_required(new)) <= set(_required(old))
+    newly_required = set(_required(new)) - set(_required(old))
+    return sorted({*left_out(readable(held, new), held), *newly_required})
 
 
 def _required(fields: Sequence[Field]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import NamedTuple
 
 from sqlbaton.engine.execution.queries import new_query_ref, run_to_end
@@ -96,7 +96,9 @@ class Originals:
         names = [name for name in self._tables_of(Target(*dataset, "")) if name.startswith(prefix)]
         if not names:
             raise UserError(Diagnostic("It matches no table.", code="not-found"))
-        spare = list(islice((name for name in names if not is_taken(name)), _SHARDS_SEEN))
+        # Queries mostly select dated tables, so those come before one such as events_intraday_….
+        dated_first = sorted(names, key=lambda name: any(map(str.isalpha, name[len(prefix) :])))
+        spare = list(islice(filterfalse(is_taken, dated_first), _SHARDS_SEEN))
         tables = {
             name: self._bigquery.table_resource(Target(*dataset, name))
             for name in dict.fromkeys([names[0], *spare])

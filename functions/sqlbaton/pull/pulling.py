@@ -15,7 +15,7 @@ from msgspec import structs
 from sqlbaton.gcp.bigquery_sources import BigQuerySources
 from sqlbaton.gcp.bigquery_tables import Field
 from sqlbaton.local.warehouse.samples.files import SCHEMA, escaped, file_stem, shown
-from sqlbaton.pull.fields import left_out, still_fits
+from sqlbaton.pull.fields import changed_fields, left_out
 from sqlbaton.pull.folder import SampleFolder
 from sqlbaton.pull.listing import Entry, Holding, definition_in, entry_of, holding_of
 from sqlbaton.pull.needs import Need, needs_of
@@ -124,7 +124,7 @@ class _Pull:
                 if len(texts) > 1:
                     names = " and ".join(each.entry.name for each in rivals)
                     raise _collision(f"{names} differ, and would share {entry.file}.")
-                self._remove_unfit_rows(table)
+                self._check_rows(table)
                 self._write(entry, path, *texts)
                 if path not in paths:
                     paths.add(path)
@@ -134,17 +134,27 @@ class _Pull:
         entry.status = "written" if self._folder.write(path, [text.encode()]) else "unchanged"
         entry.file = shown(path)
 
-    def _remove_unfit_rows(self, table: _Table) -> None:
-        """Rows that pull wrote go if they would no longer load, or hold a column now guarded."""
+    def _check_rows(self, table: _Table) -> None:
+        """Remove pulled rows that do not fit the new schema, and warn about the user's rows."""
         assert table.original
-        holding = table.holding
-        is_known = holding.status == "pulled"
-        if not (is_known and still_fits(_fields_in(holding.path), table.original.fields)):
-            for path in filter(self._folder.is_ours, holding.rows):
+        holding, changed = table.holding, []
+        if holding.status == "pulled":
+            changed = changed_fields(_fields_in(holding.path), table.original.fields)
+            if not changed:
+                return
+        for path in filter(Path.exists, holding.rows):
+            if self._folder.is_ours(path):
                 self._folder.remove(path)
                 message = f"{shown(path)} was removed, as its columns or their guards have changed."
-                removal = Diagnostic(message, "Pull with --rows.", code="rows-removed")
-                table.entry.problems.append(_as_warning(removal))
+                problem = Diagnostic(message, "Pull with --rows.", code="rows-removed")
+            else:
+                message = (
+                    f"The rows in {shown(path)} are yours, so they were kept. These columns have"
+                    f" since been dropped, retyped, made required or guarded: {', '.join(changed)}."
+                )
+                fix = "Update those columns in the file, or delete it and pull with --rows."
+                problem = Diagnostic(message, fix, code="rows-outdated")
+            table.entry.problems.append(_as_warning(problem))
 
     def _write_rows(self, request: RowRequest, table: _Table) -> None:
         original, holding, entry = table.original, table.holding, table.entry

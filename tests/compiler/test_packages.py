@@ -170,7 +170,7 @@ def test_a_filled_cache_needs_no_token(build, registry, root):
     files = locked({"a": registry.publish("a", A)}) | {".npmrc": npmrc}
     assert "TOKEN_OF_TEST" in only_error(build(files)).message
 
-    with pytest.raises(UserError, match="answered 401") as refusal:
+    with pytest.raises(UserError, match="status 401") as refusal:
         install(root, {"TOKEN_OF_TEST": "wr0ng"})
     install(root, {"TOKEN_OF_TEST": "s3cret"})
 

@@ -62,7 +62,7 @@ def test_the_name_of_a_wildcard_table_is_no_pattern(build):
     ("entry", "words"),
     [
         ("store.ordres: {warn_after: 1h}", 'Did you mean "store.orders"?'),
-        ("report: {warn_after: 1h}", "is no source"),
+        ("report: {warn_after: 1h}", "is not a source"),
         ("orders: {}", "has no limit"),
         ("orders:", "It must be a mapping"),
         ("orders: {loaded_at: t}", "has no limit"),
@@ -105,7 +105,7 @@ def test_an_undeclared_table_is_watched_by_its_whole_name(build):
     ("first", "second", "words"),
     [
         ("require: all", "when_updated: [store.ordres]", 'Did you mean "store.orders"?'),
-        ("require: all", "when_updated: [clean_up]", "is no table"),
+        ("require: all", "when_updated: [clean_up]", "is not a table"),
         ("require: all", "when_updated: []", "has no value"),
         ("require: all", "when_updated: orders", "must be a list"),
         ("when_updated: [orders]", "require: both", '"any" or "all"'),

@@ -338,7 +338,7 @@ def test_one_name_joins_an_inherited_list(sayn):
         ("type: sql, file_name: t.sql, columns: [{name: a, tests: [unique]}]", "is a script"),
         ("type: sql, file_name: t.sql, table_properties: {partition: d}", "is a script"),
         ("type: python, class: m.T, parent: [other]", 'Did you mean "parents"'),
-        ("type: python, class: m.T, timeout_seconds: 0", "no time limit"),
+        ("type: python, class: m.T, timeout_seconds: 0", "out of range"),
     ],
 )
 def test_a_key_that_would_do_nothing_is_an_error(sayn, keys, said):

@@ -1,1 +1,1 @@
-"""Jinja, and the presets that hold it."""
+"""Jinja templates, and presets, whose values may be templates."""

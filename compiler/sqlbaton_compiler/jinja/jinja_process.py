@@ -30,7 +30,7 @@ from sqlbaton_compiler.sql.tokens import Token, tokens_and_comments
 
 MAX_CHARACTERS = 8_000_000
 
-_FILE = "template:"  # Before the path of an included file, and alone for the text itself.
+_FILE = "template:"  # Prefixes an included file's path. Alone, it names the main template.
 _SELF = "_parameter_self"
 _CONCAT = "$concat"  # The filter that replaces `~`. No template can spell this name.
 _TEXT_FILTERS = ("capitalize", "lower", "replace", "string", "title", "trim", "upper")
@@ -39,7 +39,8 @@ _NEGATIVE = re.compile(r"-[0-9]+")
 
 
 class _Undefined(jinja2.StrictUndefined):
-    __repr__ = jinja2.StrictUndefined.__str__  # A list that holds one is written with `repr`.
+    # A list prints its items with `repr`, which must fail too.
+    __repr__ = jinja2.StrictUndefined.__str__
 
 
 class _Context(Context):
@@ -51,7 +52,7 @@ class _Context(Context):
 
 class _Generator(CodeGenerator):
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:  # noqa: N802
-        """Have `~` write a null as everything else does, and free the name `self`."""
+        """Make `~` join text as the rest of the output does, and let `self` name a parameter."""
         if not node.find(nodes.Block):  # Jinja's own `self` serves only to repeat a block.
             for name in node.find_all(nodes.Name):
                 name.name = _SELF if name.name == "self" else name.name
@@ -64,7 +65,7 @@ class _Generator(CodeGenerator):
 
 
 class _Loader(jinja2.BaseLoader):
-    """Includes the project's own files, from its root, but none that is hidden."""
+    """Loads included files by their path from the project's root. Hidden files are refused."""
 
     def load(
         self, environment: Any, name: str, globals: MutableMapping[str, Any] | None = None
@@ -87,20 +88,22 @@ class _Environment(SandboxedEnvironment):
             undefined=_Undefined,
             finalize=_blank_if_null,
             keep_trailing_newline=True,
-            cache_size=0,  # An imported file would keep the parameters of its first importer.
+            cache_size=0,  # A cached import would keep the parameters of its first importer.
         )
         self.setup = setup
         self.included: set[str] = set()
         self._functions, self.globals = dict(self.globals), {}
         self._code_of = lru_cache(256)(self.compile)
         self._scope: dict[str, Any] = {}
-        self._helpers: dict[str, Any] = {}  # A parameter of the same name hides one.
+        self._helpers: dict[str, Any] = {}  # A parameter of the same name hides a helper.
         self._rendered = Rendered()
         self._negatives: set[str] = set()  # The negative numbers written directly after a minus.
         self.filters[_CONCAT] = self._concat_operands
         for name in _TEXT_FILTERS:
-            self.filters[name] = _taking(self.filters[name], _blank_if_null)
-        self.filters["join"] = _taking(self.filters["join"], lambda xs: map(_blank_if_null, xs))
+            self.filters[name] = _with_converted_input(self.filters[name], _blank_if_null)
+        self.filters["join"] = _with_converted_input(
+            self.filters["join"], lambda xs: map(_blank_if_null, xs)
+        )
 
     def template_of(self, source: str, path: str) -> jinja2.Template:
         code = self._code_of(source, path, _FILE + path)
@@ -110,7 +113,7 @@ class _Environment(SandboxedEnvironment):
         self._rendered = Rendered()
         self._negatives = set()
         self._scope = dict(scope)
-        self._helpers = {"src": self._namer("src"), "out": self._namer("out")}
+        self._helpers = {"src": self._name_function("src"), "out": self._name_function("out")}
         if TASK in scope:
             self._helpers["task"] = self._scope.pop(TASK)
         if takes_config:
@@ -119,10 +122,10 @@ class _Environment(SandboxedEnvironment):
             text = self.concat(self.template_of(source, "").generate())
             self._rendered.text = _separate_minus_signs(text, self._negatives)
         except Exception as error:  # A template can raise whatever Python can.
-            return Rendered(fault=(*self._explain(error), *_place_of(error)))
+            return Rendered(fault=(*self._explain(error), *_file_and_line(error)))
         return self._rendered
 
-    def concat(self, chunks: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(self, chunks: Iterable[str]) -> str:
         """Join the output of a template, a macro or a block, up to the limit on its length."""
         kept: list[str] = []
         length = 0
@@ -142,7 +145,8 @@ class _Environment(SandboxedEnvironment):
         parameters = self.setup.parameters
         name = "self" if name == _SELF else name
         if name not in self._scope and name in parameters.values:
-            self._scope[name] = deepcopy(parameters.values[name])  # A template may change it.
+            # Copied, because a template may modify the value.
+            self._scope[name] = deepcopy(parameters.values[name])
         if name in self._scope:
             return self._scope[name]
         if name in parameters.built_in:
@@ -151,7 +155,7 @@ class _Environment(SandboxedEnvironment):
             return value if isinstance(value, bool) else f"'{value}'"
         return self._helpers.get(name, self._functions.get(name, missing))
 
-    def _namer(self, role: Literal["src", "out"]) -> Callable[..., str]:
+    def _name_function(self, role: Literal["src", "out"]) -> Callable[..., str]:
         def name_of(name: object, level: str | None = None) -> str:
             use = Use(role, str(name), level)
             self._rendered.uses.append(use)
@@ -175,7 +179,7 @@ class _Environment(SandboxedEnvironment):
             case jinja2.TemplateNotFound():
                 return f'There is no file "{text}" to include.', "Name it from the project's root."
             case jinja2.TemplateSyntaxError(message=message):
-                fix = "Correct it, or put {% raw %} and {% endraw %} round what is not Jinja."
+                fix = "Correct it, or put {% raw %} and {% endraw %} around text that is not Jinja."
                 return f"This is not valid Jinja: {str(message).rstrip('.')}.", fix
             case SecurityError():
                 return f"Jinja's sandbox refuses this: {text}.", "Use only parameters and filters."
@@ -194,7 +198,7 @@ def _blank_if_null(value: Any) -> Any:
     return "" if value is None else value
 
 
-def _taking(filter: Any, convert: Callable[[Any], Any]) -> Any:
+def _with_converted_input(filter: Any, convert: Callable[[Any], Any]) -> Any:
     """Return a filter that converts its input first."""
     at = int(hasattr(filter, "jinja_pass_arg"))
 
@@ -222,7 +226,7 @@ def _separate_minus_signs(sql: str, negatives: Set[str]) -> str:
     return " ".join([*pieces, sql])
 
 
-def _place_of(error: Exception) -> tuple[str, int]:
+def _file_and_line(error: Exception) -> tuple[str, int]:
     if isinstance(error, jinja2.TemplateSyntaxError):
         return (error.filename or "").removeprefix(_FILE), error.lineno
     frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
@@ -230,12 +234,13 @@ def _place_of(error: Exception) -> tuple[str, int]:
     return own[-1] if own else ("", 1)
 
 
-def _limit(setup: Setup) -> None:
-    """A template cannot wait, so its time is the processor's, which a busy machine leaves alone."""
+def _set_limits(setup: Setup) -> None:
+    """Limit memory and time. The time is CPU time, so that a busy machine causes no timeout."""
     if sys.platform == "win32":
         faulthandler.dump_traceback_later(setup.time_limit_seconds, exit=True)
         return
-    signal.signal(signal.SIGPROF, signal.SIG_DFL)  # It ends the process, even inside C code.
+    # The default handler ends the process, even inside C code.
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_PROF, setup.time_limit_seconds)
     if sys.platform == "linux":
         import resource
@@ -248,7 +253,7 @@ def _limit(setup: Setup) -> None:
 def _serve() -> None:
     requests = sys.stdin.buffer
     setup = pickle.load(requests)
-    _limit(setup)
+    _set_limits(setup)
     environment = _Environment(setup)
     while requests.peek(1):  # type: ignore[union-attr]
         rendered = environment.render(*pickle.load(requests))

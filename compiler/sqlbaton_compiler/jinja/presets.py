@@ -1,6 +1,5 @@
 """Presets: keys that an action inherits, to any depth, and may override."""
 
-from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,12 +9,13 @@ from sqlbaton_compiler.jinja.templates import TASK, Templates
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError, did_you_mean
 from sqlbaton_compiler.settings.naming import Use
 
-# In these, one name stands for a list of one. So it joins what it inherits, and no edge is lost.
+# In these keys a single name becomes a list, so that it adds to the inherited list and does not
+# replace it.
 _LISTS = ("dependencies", "nonNull", "outputs", "parents", "rowConditions", "sources", "tags")
 
 
 class Keys(NamedTuple):
-    """The keys of a task or a preset, with where each of the top two levels was written."""
+    """The keys of a task or a preset, with the place in the file of the top two levels."""
 
     values: dict[str, Any]
     parts: dict[KeyPath, Part]
@@ -27,8 +27,9 @@ class Keys(NamedTuple):
         return cls(_with_lists(values), {path: part.at(*path) for path in paths})
 
     def over(self, parent: "Keys") -> "Keys":
+        """Return these keys merged onto the parent's."""
         values = merged(parent.values, self.values)
-        # The child's keys go last, since of two spellings of one setting the later wins.
+        # The child's keys go last, because the later of two spellings of one setting wins.
         own = {key: values.pop(key) for key in self.values}
         return Keys(values | own, parent.parts | self.parts)
 
@@ -43,11 +44,8 @@ class Keys(NamedTuple):
         written = self.values.get("parameters") or {}
         if not isinstance(written, dict):
             at = self.locate(("parameters",))
-            raise UserError(
-                Diagnostic(
-                    "These are not parameters.", "Write NAME: VALUE.", at, code="invalid-parameters"
-                )
-            )
+            message, fix = "These are not parameters.", "Write NAME: VALUE."
+            raise UserError(Diagnostic(message, fix, at, code="invalid-parameters"))
         return dict(
             templates.render_within(written, {TASK: task}, self.locate, uses, ("parameters",))
         )
@@ -55,7 +53,7 @@ class Keys(NamedTuple):
     def properties(
         self, templates: Templates, scope: Mapping[str, Any], uses: list[Use]
     ) -> dict[str, Any]:
-        """Render all the other keys."""
+        """Render every key except `parameters` and `preset`."""
         others = {k: v for k, v in self.values.items() if k not in ("parameters", "preset")}
         return dict(templates.render_within(others, scope, self.locate, uses))
 
@@ -80,17 +78,17 @@ class Presets:
     def __init__(self, written: Mapping[str, Keys], outer: "Presets | None" = None) -> None:
         self._written = written
         self._outer = outer
-        self._whole: dict[str, Keys] = {}
+        self._resolved: dict[str, Keys] = {}
 
     def faults(self) -> list[Diagnostic]:
-        """Return what is wrong with each preset, used or not."""
+        """Check the presets, used or not, and return the errors of the first broken one."""
         found: list[Diagnostic] = []
         for name in self._written:
             try:
                 self._resolve(name)
             except UserError as error:
                 found += error.diagnostics
-                break  # Each that inherits from this one would walk the same chain again.
+                break  # Every preset that inherits from this one would repeat the error.
         return found
 
     def applied_to(self, keys: Keys) -> Keys:
@@ -102,20 +100,21 @@ class Presets:
             return self._resolve(name)
         if isinstance(name, str) and self._outer and name in self._outer._written:
             return self._outer._resolve(name)
-        known = ChainMap(dict(self._written), dict(self._outer._written if self._outer else {}))
+        known = [*(self._outer._written if self._outer else ()), *self._written]
         fix = did_you_mean(str(name), known, 'Define it under "presets".')
         raise UserError(Diagnostic(f'There is no preset "{name}".', fix, at, code="unknown-preset"))
 
     def _resolve(self, name: str) -> Keys:
-        """JobRunner up to a preset that is already whole, and merge on the way down."""
+        """Follow the parents up to a preset that is already resolved, and merge on the way down."""
         chain: dict[str, Keys] = {}
         current, base = name, None
-        while (base := self._whole.get(current)) is None:
+        while (base := self._resolved.get(current)) is None:
             keys = chain[current] = self._written[current]
             parent = keys.values.get("preset")
             if parent is None:
                 break
-            if self._outer and parent == current:  # It extends the project's preset of its name.
+            # A task file's preset extends the project's preset of the same name.
+            if self._outer and parent == current:
                 base = self._outer.named(parent, keys.locate(("preset",)))
                 break
             if not isinstance(parent, str) or parent not in self._written:
@@ -124,15 +123,12 @@ class Presets:
             if parent in chain:
                 names = " → ".join([*list(chain)[list(chain).index(parent) :], parent])
                 message = f"These presets inherit from each other: {names}."
-                raise UserError(
-                    Diagnostic(
-                        message, "Remove one.", keys.locate(("preset",)), code="preset-cycle"
-                    )
-                )
+                at = keys.locate(("preset",))
+                raise UserError(Diagnostic(message, "Remove one.", at, code="preset-cycle"))
             current = parent
         for each, keys in reversed(chain.items()):
-            base = self._whole[each] = keys.over(base) if base else keys
-        return self._whole[name]
+            base = self._resolved[each] = keys.over(base) if base else keys
+        return self._resolved[name]
 
 
 def written_in(presets: Mapping[str, Mapping[str, Any]], file: Part) -> dict[str, Keys]:

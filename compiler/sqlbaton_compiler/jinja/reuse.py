@@ -1,4 +1,4 @@
-"""What Jinja keeps between the compiles of a warm compiler: its answers, and a started process."""
+"""What a warm compiler keeps between compiles: rendered templates, and a spare Jinja process."""
 
 import atexit
 import subprocess
@@ -24,8 +24,11 @@ def take_process() -> subprocess.Popen[bytes]:
     return start_process(_PROCESS, {})
 
 
-def awaited(read: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
-    """Read in another thread. If `meanwhile` raises, that thread ends with the process."""
+def read_cancellably(read: Callable[[], bytes], meanwhile: Callable[[], None]) -> bytes:
+    """Read in another thread, and call `meanwhile` while waiting.
+
+    If `meanwhile` raises, the thread ends when the caller stops the Jinja process.
+    """
     lines: list[bytes] = []
 
     def work() -> None:
@@ -47,24 +50,27 @@ def _stop_spares() -> None:
 
 
 class Answers:
-    """No template can change what another sees, so an answer holds while its included files do."""
+    """A cache of rendered templates.
+
+    Templates share no state, so an entry is valid until one of its included files changes.
+    """
 
     def __init__(self) -> None:
         self._used: dict[bytes, tuple[bytes, dict[str, str | None]]] = {}
         self._earlier: dict[bytes, tuple[bytes, dict[str, str | None]]] = {}
 
-    def find(self, question: bytes, project: Folder) -> bytes | None:
-        found = self._used.get(question) or self._earlier.get(question)
+    def find(self, key: bytes, project: Folder) -> bytes | None:
+        found = self._used.get(key) or self._earlier.get(key)
         if not found or found[1] != _texts(found[1], project):
             return None
-        self._used[question] = found
+        self._used[key] = found
         return found[0]
 
-    def keep(self, question: bytes, answer: bytes, included: list[str], project: Folder) -> None:
-        self._used[question] = answer, _texts(included, project)
+    def keep(self, key: bytes, answer: bytes, included: list[str], project: Folder) -> None:
+        self._used[key] = answer, _texts(included, project)
 
     def rest(self, after_whole_compile: bool) -> None:
-        """Forget what is out of use, and have a process ready for the next edited template."""
+        """Drop unused entries, and start a spare process for the next edited template."""
         if self._used and not _spares:
             _spares.append(start_process(_PROCESS, {}))
         if after_whole_compile:

@@ -1,6 +1,6 @@
 """Renders Jinja in a process of its own, whose time and memory can be limited.
 
-Jinja's sandbox keeps a template from the host, but `"x" * 10**12` is within its rules.
+Jinja's sandbox keeps a template away from the host, but it allows `"x" * 10**12`.
 """
 
 import json
@@ -16,13 +16,13 @@ from msgspec import Struct, convert
 
 from sqlbaton_compiler.files.folder import Folder
 from sqlbaton_compiler.files.shapes import KeyPath
-from sqlbaton_compiler.jinja.reuse import Answers, awaited, take_process
+from sqlbaton_compiler.jinja.reuse import Answers, read_cancellably, take_process
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 from sqlbaton_compiler.processes import stop_process
 from sqlbaton_compiler.settings.naming import Naming, Use
 from sqlbaton_compiler.settings.parameters import Parameters
 
-TASK = "$task"  # In a scope, what `task` means unless a parameter has that name.
+TASK = "$task"  # The scope's key for `task`. A parameter named `task` hides it.
 LOOP_ADVICE = "Look here, and in what this includes, for a loop or a macro that makes too much."
 
 
@@ -53,7 +53,7 @@ class Stopped(Exception):
 
 
 class Templates:
-    """The process starts with the first text that may hold Jinja, and ends with `close`."""
+    """Renders templates. The process starts at the first template, and `close` stops it."""
 
     def __init__(
         self,
@@ -66,7 +66,8 @@ class Templates:
         self._setup = setup
         self._answers = answers
         self._shared = pickle.dumps((setup.parameters, setup.naming)) if answers else b""
-        self._bytes_left = setup.memory_limit_mb << 18  # Later steps hold several copies.
+        # A quarter of the limit, because later steps hold several copies of the text.
+        self._bytes_left = setup.memory_limit_mb << 18
         self._process: subprocess.Popen[bytes] | None = None
         self.reads_clock = False
         self.included: set[str] = set()
@@ -79,7 +80,7 @@ class Templates:
         *,
         takes_config: bool = False,
     ) -> Rendered:
-        """Render a text, or raise UserError. `locate` finds one of its lines in the project."""
+        """Render a text, or raise UserError. `locate` maps a line of the text to the project."""
         if not may_hold_jinja(source):
             return Rendered(source)
         rendered = self._answer((source, dict(scope), takes_config), locate)
@@ -99,7 +100,7 @@ class Templates:
         uses: list[Use],
         path: KeyPath = (),
     ) -> Any:
-        """Render each text in a YAML value, once, and add its `src` and `out` to `uses`."""
+        """Render each string in a YAML value, and add its `src` and `out` calls to `uses`."""
 
         def within(item: Any, step: str | int) -> Any:
             return self.render_within(item, scope, locate, uses, (*path, step))
@@ -123,15 +124,12 @@ class Templates:
             return convert(json.loads(self._ask(request, locate)), Rendered)
         from hashlib import sha256
 
-        question, project = (
-            sha256(self._shared + pickle.dumps(request)).digest(),
-            self._setup.project,
-        )
-        known = self._answers.find(question, project)
+        key, project = sha256(self._shared + pickle.dumps(request)).digest(), self._setup.project
+        known = self._answers.find(key, project)
         answer = known or self._ask(request, locate)
         rendered = convert(json.loads(answer), Rendered)
         if not known:
-            self._answers.keep(question, answer, rendered.included, project)
+            self._answers.keep(key, answer, rendered.included, project)
         return rendered
 
     def _ask(self, request: object, locate: Callable[[int], Location]) -> bytes:
@@ -143,7 +141,7 @@ class Templates:
             process.stdin.write(b"".join(map(pickle.dumps, messages)))
             process.stdin.flush()
         read = process.stdout.readline
-        answer = awaited(read, self._meanwhile) if self._meanwhile else read()
+        answer = read_cancellably(read, self._meanwhile) if self._meanwhile else read()
         self._bytes_left -= len(answer)
         if self._bytes_left < 0:
             reason = f"gave more than {self._setup.memory_limit_mb // 4:,} MB in all"

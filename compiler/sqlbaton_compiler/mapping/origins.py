@@ -1,9 +1,10 @@
 """Traces a place in an action's SQL to the user's file.
 
 The SQL may be a piece of the action, or any script made from its pieces: with the planner's
-statements round them, with tables renamed, or with statements left out. So a place is first found
-among the action's own texts, by the longest run of words that the two share. A text that SQLX
-rendered then gives the exact character or placeholder. Any other is searched for in the files.
+statements around them, with tables renamed, or with statements left out. So a place is first found
+among the action's own texts, by the longest run of words that the two share. For a text that SQLX
+rendered, that gives the exact character or placeholder. Any other text is searched for in the
+files.
 """
 
 import re
@@ -25,7 +26,7 @@ from sqlbaton_compiler.sql.tokens import RESERVED_WORDS
 from sqlbaton_compiler.sqlx import lexer
 from sqlbaton_compiler.sqlx.config_items import Item, config_of, key_at, name_under
 
-# A part of a text is believed from this many words on, and beyond doubt from that many.
+# How many words a partial match needs to be likely, and to be certain.
 _LIKELY_WORDS, _CERTAIN_WORDS = 3, 8
 _MAX_STEPS_AHEAD = 200
 _NAME = re.compile(r"`([^`\n]+)`|([^\W\d]\w*)")
@@ -44,7 +45,7 @@ def origins_of(subject: Action | UnitTest, source_map: SourceMap) -> "Origins":
 
 
 class Origins:
-    """The way back from the SQL of one action or unit test. Nothing is computed until asked for."""
+    """Maps the SQL of one action or unit test back to its files. The work is done on demand."""
 
     def __init__(self, subject: Action | UnitTest, trace: Trace, files: Mapping[str, str]) -> None:
         self._subject = subject
@@ -55,8 +56,9 @@ class Origins:
     def locate(self, sql: str, start: int, end: int | None = None) -> Location:
         """Return where `sql[start]` was written or, with an end, the range of `sql[start:end]`.
 
-        What a placeholder wrote gives the placeholder, unless its code spells that text out. What
-        SQLBaton wrote gives the nearest SQL of the user's or the definition, marked as approximate.
+        Text from a placeholder maps to the placeholder, unless the placeholder's code contains that
+        text. Text that SQLBaton added maps to the user's nearest SQL or to the definition, and is
+        marked approximate.
         """
         first = self._span_near(sql, start)
         if first is None:
@@ -80,8 +82,8 @@ class Origins:
 
     def setting(self, key: str, value: str = "") -> Location:
         """Return where the config has a key or, after the key, a value."""
-        span = self._under(key, value) if value else None
-        if not (span := span or self._searched(_Untraced(value, key), 0)):
+        span = self._name_in_config(key, value) if value else None
+        if not (span := span or self._search_files(_Untraced(value, key), 0)):
             return self.definition()
         at = self._location(span.file, span.start, span.is_exact or not value)
         if value and self._files[span.file].startswith(value, span.start):
@@ -89,7 +91,7 @@ class Origins:
         return at
 
     def offsets_in(self, sql: str, file: str, offset: int) -> list[int]:
-        """Return where a character of a SQLX file went in a script, or a placeholder's value."""
+        """Return where a SQLX file's character, or a placeholder's value, appears in a script."""
         found = []
         for passage in self._passages:
             text, inside = passage.text.strip().removesuffix(";"), passage.offset_of(file, offset)
@@ -100,8 +102,9 @@ class Origins:
     def _span_near(self, sql: str, offset: int) -> Span | None:
         if span := self._span(sql, offset):
             return span
-        # It may be the bracket after an unfinished query, or the start of the query's statement.
-        words, _ = self._spelt(sql)
+        # Try nearby words. The place may be a bracket that SQLBaton put after an unfinished query,
+        # or the start of the statement around the query.
+        words, _ = self._encode(sql)
         index = words.index_at(offset)
         near = [index - 1] if words and not words.has_break_before(index) else []
         for later in range(index + 1, min(len(words), index + _MAX_STEPS_AHEAD)):
@@ -112,14 +115,14 @@ class Origins:
         return next((span._replace(is_exact=False) for span in spans if span), None)
 
     def _span(self, sql: str, offset: int, only_sure: bool = False) -> Span | None:
-        words, spelt = self._spelt(sql)
+        words, encoded = self._encode(sql)
         if not words:
             return None
         index = words.index_at(offset)
-        run = self._corpus.run_through(spelt, index)
+        run = self._corpus.run_through(encoded, index)
         if not run.copies:
             return None
-        copy, is_sure = self._chosen(run)
+        copy, is_sure = self._choose_copy(run)
         if not is_sure and (only_sure or run.length < _LIKELY_WORDS):
             return None
         own, word = self._corpus.texts[copy.text], copy.first + index - run.first
@@ -128,8 +131,8 @@ class Origins:
         span = self._source(self._texts[copy.text], inside)
         return span and span._replace(is_exact=span.is_exact and is_sure)
 
-    def _chosen(self, run: Run) -> tuple[Copy, bool]:
-        """Choose among a run's copies, and say whether the choice is beyond doubt."""
+    def _choose_copy(self, run: Run) -> tuple[Copy, bool]:
+        """Choose one of a run's copies, and say whether the choice is certain."""
 
         def fit(copy: Copy) -> int:
             own = self._corpus.texts[copy.text]
@@ -148,18 +151,18 @@ class Origins:
         names = _NAME.finditer(text.text) if text.key else ()
         name = next((each for each in names if each.start() <= offset < each.end()), None)
         is_name = name and (name[1] or name[2].upper() not in RESERVED_WORDS)
-        if name and is_name and (span := self._under(text.key, name[1] or name[2])):
+        if name and is_name and (span := self._name_in_config(text.key, name[1] or name[2])):
             # SQLBaton may have added the backticks.
             inside = offset - name.start() - bool(name[1])
             start = max(span.start, min(span.start + inside, span.end - 1))
             return Span(span.file, start, start + 1)
-        return self._searched(text, offset)
+        return self._search_files(text, offset)
 
-    def _under(self, key: str, name: str) -> Span | None:
+    def _name_in_config(self, key: str, name: str) -> Span | None:
         start = name_under(self._config, key, name)
         return None if start is None else Span(self._trace.file, start, start + len(name))
 
-    def _searched(self, text: _Untraced, offset: int) -> Span | None:
+    def _search_files(self, text: _Untraced, offset: int) -> Span | None:
         files, own = dict(self._files), self._trace.file
         if own in self._parsed and (text.key or self._passages):
             files[own] = without_sql(files[own], self._parsed[own])
@@ -177,10 +180,10 @@ class Origins:
         number = text.count("\n", 0, start) + 1
         return Location(file, number, offset - start + 1, line, approximate=not is_exact)
 
-    def _spelt(self, sql: str) -> tuple[Words, str]:
+    def _encode(self, sql: str) -> tuple[Words, str]:
         if sql not in self._scripts:
             words = Words(sql, SQL_WORD)
-            self._scripts[sql] = words, self._corpus.spell(words)
+            self._scripts[sql] = words, self._corpus.encode(words)
         return self._scripts[sql]
 
     @cached_property
@@ -197,7 +200,7 @@ class Origins:
 
     @cached_property
     def _passages(self) -> list[Passage]:
-        # A block that both forms of an incremental table render alike is one text.
+        # If both forms of an incremental table render a block alike, it counts once.
         return [
             passage
             for filling in dict.fromkeys(self._trace.fillings)
@@ -215,7 +218,7 @@ class Origins:
 
     @cached_property
     def _config(self) -> list[Item]:
-        """Only a SQLX file's config is surely this action's and no other's."""
+        """The config of a SQLX file. In any other file, a config may belong to another action."""
         file = self._trace.file
         return config_of(file, self._files[file]) if file in self._parsed else []
 

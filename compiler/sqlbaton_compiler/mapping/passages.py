@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sqlbaton_compiler.mapping.words import LOOSE_WORD, TELLING_WORDS, Corpus, Words
+from sqlbaton_compiler.mapping.words import LOOSE_WORD, MIN_MATCH_WORDS, Corpus, Words
 from sqlbaton_compiler.model.source_map import Filling
 from sqlbaton_compiler.sqlx.lexer import Script, Sqlx, Statement
 
@@ -21,8 +21,8 @@ class Span(NamedTuple):
 class _Segment(NamedTuple):
     offset: int  # In the passage.
     source: Span
-    value: str | None  # What a placeholder wrote. Other text is copied from the file.
-    code: str = ""  # The placeholder's own.
+    value: str | None  # What a placeholder wrote, or None for text that is copied from the file.
+    code: str = ""  # The placeholder's code.
 
 
 class Passage:
@@ -47,7 +47,7 @@ class Passage:
         self.text = "".join(texts)
 
     def offset_of(self, file: str, offset: int) -> int | None:
-        """Return where a character of a file was copied to, or where its placeholder wrote."""
+        """Return the passage's offset for a file's character, or for its placeholder's value."""
         for start, source, value, _ in self._segments:
             if source.file == file and source.start <= offset < source.end:
                 return start + (offset - source.start if value is None else 0)
@@ -65,27 +65,27 @@ class Passage:
             found = value.find(other.text, max(0, inside - length + 1), inside + length)
             if found >= 0:
                 return other.source_of(inside - found, [e for e in nested if e is not other])
-        if (written := _spelled_out(value, inside, code)) is None:
+        if (written := _find_in_code(value, inside, code)) is None:
             return source
         at = source.start + len("${") + written
         return Span(source.file, at, at + 1)
 
 
-def _spelled_out(value: str, offset: int, code: str) -> int | None:
+def _find_in_code(value: str, offset: int, code: str) -> int | None:
     """Find a character of a placeholder's value in its code, as with `when(…, "WHERE x > 1")`."""
     words, corpus = Words(value, LOOSE_WORD), Corpus([Words(code, LOOSE_WORD)])
     index = words.index_at(offset)
     if not words or not words.spans[index][0] <= offset < words.spans[index][1]:
         return None
-    run = corpus.run_through(corpus.spell(words), index)
-    if run.length < TELLING_WORDS or len(run.copies) > 1:
+    run = corpus.run_through(corpus.encode(words), index)
+    if run.length < MIN_MATCH_WORDS or len(run.copies) > 1:
         return None
     start, _ = corpus.texts[0].spans[run.copies[0].first + index - run.first]
     return start + offset - words.spans[index][0]
 
 
 def passages_of(filling: Filling, sqlx: Sqlx) -> list[Passage]:
-    """Give none if the filling does not fit the file, as when another version recorded it."""
+    """Render a block. Return nothing if the recorded values do not fit the file's placeholders."""
     statements = sqlx.blocks[filling.block].statements if filling.block < len(sqlx.blocks) else []
     pieces = (piece for statement in statements for piece in statement.pieces)
     if sum(isinstance(piece, Script) for piece in pieces) != len(filling.values):

@@ -1,19 +1,20 @@
-"""Places SQL that JavaScript or Jinja put together, by finding its words in the files."""
+"""Locates SQL that JavaScript or Jinja assembled, by searching the files for its words."""
 
 from collections.abc import Mapping
 from functools import lru_cache
 
 from sqlbaton_compiler.mapping.passages import Span
-from sqlbaton_compiler.mapping.words import LOOSE_WORD, TELLING_WORDS, Corpus, Run, Words
+from sqlbaton_compiler.mapping.words import LOOSE_WORD, MIN_MATCH_WORDS, Corpus, Run, Words
 from sqlbaton_compiler.sql.tokens import RESERVED_WORDS
 
 _MAX_STEPS_BACK = 200
 
 
 def search(sql: str, offset: int, files: Mapping[str, str], after: int) -> Span | None:
-    """Find `sql[offset]` in the files. Of equal matches, take the first file's next from `after`.
+    """Find `sql[offset]` in the files. Among equal matches, prefer the first file, from `after` on.
 
-    What no file spells out goes to the end of the last words that one does: to its placeholder.
+    Text that no file contains maps to just after the last words that a file does contain, which is
+    usually the placeholder that wrote the text.
     """
     names, corpus = list(files), _corpus(tuple(files.values()))
     words = Words(sql, LOOSE_WORD)
@@ -21,8 +22,8 @@ def search(sql: str, offset: int, files: Mapping[str, str], after: int) -> Span 
         return None
     index = words.index_at(offset)
     if offset >= words.spans[index][1] and index + 1 < len(words):
-        index += 1  # It is at a quote, which belongs to what follows.
-    sought = corpus.spell(words)
+        index += 1  # The offset is at a quote, which belongs to the next word.
+    sought = corpus.encode(words)
 
     def copy_of(run: Run, word: int) -> tuple[str, Words, int]:
         def is_early(text: int, first: int) -> bool:
@@ -40,11 +41,11 @@ def search(sql: str, offset: int, files: Mapping[str, str], after: int) -> Span 
 
     own = corpus.run_through(sought, index)
     is_name = words[index].isidentifier() and words[index].upper() not in RESERVED_WORDS
-    if own.length >= min(TELLING_WORDS, len(words)) or (own.length and is_name):
+    if own.length >= min(MIN_MATCH_WORDS, len(words)) or (own.length and is_name):
         return at_word(own)
     for earlier in range(index - 1, max(-1, index - _MAX_STEPS_BACK), -1):
         run = corpus.run_through(sought, earlier)
-        if run.length >= TELLING_WORDS or (run.length and run.first == 0):
+        if run.length >= MIN_MATCH_WORDS or (run.length and run.first == 0):
             file, source, word = copy_of(run, earlier)
             start, end = source.spans[min(word + 1, len(source) - 1)]
             return Span(file, start, end, is_exact=False)

@@ -1,1 +1,1 @@
-"""Fetches the packages that packages.py finds."""
+"""Finds and fetches a project's npm packages without Node."""

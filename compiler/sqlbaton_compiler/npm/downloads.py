@@ -1,4 +1,4 @@
-"""Downloads an archive, with no credentials but those that registries.py gives for its address."""
+"""Downloads an archive, sending only the credentials that are meant for its address."""
 
 import time
 
@@ -25,7 +25,7 @@ def download(tarball: Tarball, registries: Registries, limit_mb: int) -> bytes:
     shown = "its registry"
 
     def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        # This URL is the one that is sent: it has no `..` left, and one reading of its host.
+        # Check the URL that is really sent: its `..` is resolved and its host is unambiguous.
         url = str(request.url)
         if header := registries.authorization_for(address._replace(url=url)):
             request.headers["Authorization"] = header
@@ -43,21 +43,16 @@ def download(tarball: Tarball, registries: Registries, limit_mb: int) -> bytes:
         ):
             if not response.ok:
                 fix = "Check the address. For a private package, give a token in your ~/.npmrc."
-                message = f"The download from {shown} was answered {response.status_code}."
+                message = f"The download from {shown} failed with status {response.status_code}."
                 raise UserError(Diagnostic(message, fix, code="package-download"))
             for chunk in response.iter_content(1 << 16):
                 archive += chunk
                 if len(archive) > limit_mb << 20 or time.monotonic() > deadline:
                     message = f"It takes more than {limit_mb} MB or {_DOWNLOAD_SECONDS} seconds."
-                    raise UserError(
-                        Diagnostic(
-                            message,
-                            "Check that this is the package you mean.",
-                            code="package-too-large",
-                        )
-                    )
+                    fix = "Check that this is the package you mean."
+                    raise UserError(Diagnostic(message, fix, code="package-too-large"))
     except (requests.RequestException, ValueError) as error:
-        # Its text may hold the token.
+        # The error's text may hold the token.
         message = f"It could not be fetched from {shown} ({type(error).__name__})."
         fix = "Check the network and the address, or commit node_modules."
         raise UserError(Diagnostic(message, fix, code="package-download")) from None

@@ -13,8 +13,8 @@ _LOGINS = (("_authToken",), ("_auth",), ("_password", "username"))
 class Setting(NamedTuple):
     written: str
     line: int
-    value: str  # With its variables filled in, so no message may hold it.
-    lacking: tuple[str, ...]  # The variables that it needs and was not given.
+    value: str  # With its variables filled in, so it must not appear in a message.
+    missing_variables: tuple[str, ...]
 
     @property
     def uses_variables(self) -> bool:
@@ -40,16 +40,16 @@ class Npmrc:
             if found := _SETTING.match(line):
                 key = _setting(found[1], number, variables)
                 setting = _setting(found[2].strip().strip("\"'"), number, variables)
-                if not key.lacking and (setting.value or setting.lacking):
+                if not key.missing_variables and (setting.value or setting.missing_variables):
                     self.settings[key.value] = setting
 
     def registry_key(self, package: str) -> str | None:
-        """Give the key that names a package's registry: its scope's, or else the general one."""
+        """Return the key that names a package's registry: its scope's, or else the default."""
         keys = (f"{package.partition('/')[0]}:registry", "registry")
         return next((key for key in keys if key in self.settings), None)
 
     def login_at(self, prefix: str) -> Login | None:
-        """Give the credentials of exactly this `//host/path`."""
+        """Return the credentials that are set for exactly this `//host/path`."""
         for place in (f"{prefix}/", prefix):
             for names in _LOGINS:
                 found = [self.settings.get(f"{place}:{name}") for name in names]

@@ -43,7 +43,7 @@ def fetch(
 
 
 def unpack_file(path: Path, integrity: str) -> Path:
-    """Return the folder in the cache of a tarball that the project keeps."""
+    """Unpack a tarball from the project into the cache, and return its folder."""
     if not path.is_file() or path.stat().st_size > MAX_PACKAGE_MB << 20:
         raise _refusal(f"{path.name} is not an archive of at most {MAX_PACKAGE_MB} MB.")
     archive = path.read_bytes()
@@ -63,7 +63,7 @@ def _folder_for(identity: str) -> Path:
 
 
 def _users_npmrc(project: Folder) -> Npmrc:
-    """Read the file that npm would. One that lies in a project is not the user's word."""
+    """Read the user's own .npmrc, as npm would, unless that file is inside a project."""
     named = os.environ.get("NPM_CONFIG_USERCONFIG") or os.environ.get("npm_config_userconfig")  # noqa: SIM112
     try:
         path = Path(named or f"~/{NPMRC}").expanduser()
@@ -71,7 +71,8 @@ def _users_npmrc(project: Folder) -> Npmrc:
         if folder.root.is_relative_to(project.root) or has_dataform_settings(folder):
             return Npmrc("", {})
         return Npmrc(path.read_text("utf-8-sig", errors="replace"), os.environ)
-    except (FileNotFoundError, NotADirectoryError, RuntimeError):  # The last means no home.
+    # RuntimeError means that there is no home folder.
+    except (FileNotFoundError, NotADirectoryError, RuntimeError):
         return Npmrc("", {})
     except OSError as error:
         message = f"Your own {NPMRC} cannot be read: {error.strerror}."
@@ -79,7 +80,7 @@ def _users_npmrc(project: Folder) -> Npmrc:
 
 
 def _store(archive: bytes, integrity: str, folder: Path) -> None:
-    """Unpack beside the folder and rename, so that it is there whole or not at all."""
+    """Unpack into a temporary folder and rename it, so the cache never holds half a package."""
     if integrity and not _matches(archive, integrity):
         fix = "If it was meant to change, run `npm install` and commit the lock file."
         raise _refusal("Its archive does not match the integrity in the lock file.", fix)
@@ -109,10 +110,10 @@ def _matches(archive: bytes, integrity: str) -> bool:
 
 
 def _unpack(archive: bytes, target: Path) -> None:
-    """Write the plain files, less their top folder. As npm does, leave out links and devices."""
+    """Write the regular files without their top folder. As npm does, skip links and devices."""
     target.mkdir()
     if archive.startswith(_GZIP):
-        # Here, as tarfile would read a header of any length into memory.
+        # Decompress first, because tarfile would read a header of any length into memory.
         with gzip.open(io.BytesIO(archive)) as packed:
             archive = packed.read((MAX_PACKAGE_MB << 20) + 1)
     if len(archive) > MAX_PACKAGE_MB << 20:

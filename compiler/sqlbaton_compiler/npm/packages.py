@@ -16,7 +16,7 @@ from sqlbaton_compiler.npm.registries import NPMRC, Tarball
 MANIFEST = "package.json"
 LOCK_FILE = "package-lock.json"
 
-# The compiler stands in for these, so they are never fetched. See builtIn in runtime/main.js.
+# The compiler provides these, so they are never fetched. See builtIn in runtime/main.js.
 BUILT_IN = frozenset(
     {"@dataform/core", "@dataform/cli"}
     | {"@masthead-data/dataform-package", "@masthead-data/dataform-plugin"}
@@ -41,7 +41,7 @@ class _Locked(Struct):
 def install(root: Path, variables: Mapping[str, str]) -> None:
     """Fill the cache with a project's packages, so that its compile needs no network or token.
 
-    `variables` are all that the project's .npmrc may use. Raises UserError for what is not fetched.
+    The project's .npmrc may use only `variables`. Raises UserError if a package cannot be fetched.
     """
     diagnostics: list[Diagnostic] = []
     packages = Packages(Folder(root), variables, diagnostics)
@@ -51,7 +51,7 @@ def install(root: Path, variables: Mapping[str, str]) -> None:
 
 
 class Packages:
-    """A project's packages by their place, such as node_modules/a/node_modules/b."""
+    """A project's packages by their path, such as node_modules/a/node_modules/b."""
 
     def __init__(
         self,
@@ -67,7 +67,8 @@ class Packages:
         self._places: set[str] = set()
         self._declared: dict[str, str] = {}
         self._lock: dict[str, _Locked] = {}
-        self.unavailable: dict[str, Diagnostic] = {}  # An error for whoever requires one.
+        # The error to report if a file requires the package.
+        self.unavailable: dict[str, Diagnostic] = {}
         try:
             self._declared = _dependencies(project)
             if self._declared and project.has(LOCK_FILE):
@@ -80,7 +81,10 @@ class Packages:
         return list(self._declared)
 
     def add(self, names: Iterable[str]) -> dict[str, Folder]:
-        """Return the places and files of these packages and all that they need, if not yet had."""
+        """Install these packages and their dependencies.
+
+        Return the folders of the new ones, by path.
+        """
         added = {}
         wanted = [("", name, self._declared.get(name)) for name in names]
         for parent, name, version in wanted:
@@ -117,7 +121,7 @@ class Packages:
         return None
 
     def _is_stale(self, name: str, locked: _Locked) -> bool:
-        """Say whether package.json has been edited to ask for something else than was locked."""
+        """Say whether package.json now asks for another version than the lock file has."""
         wanted = self._declared.get(name)
         was_wanted = self._lock.get("", _Locked()).dependencies.get(name)
         if not was_wanted and "://" in locked.version:
@@ -133,7 +137,7 @@ class Packages:
         return folder or self._download(name, locked.version, "", locked.integrity)
 
     def _from_address(self, name: str, address: str, integrity: str) -> Folder | None:
-        """Return the package at an address, or None for a mere version."""
+        """Return the package at an address, or None if the address is only a version."""
         if address.startswith(("https://", "http://")) and not _GIT_URL.search(address):
             return self._download(name, "", address, integrity)
         if address.startswith("file:"):
@@ -166,7 +170,7 @@ class Packages:
         return Folder(package_cache.unpack_file(self._project.root / path, integrity))
 
     def _note_unlocked(self, name: str) -> None:
-        """Many a package.json lists tools that no definition uses, so this is a warning so far."""
+        """Only warn unless a file requires the package: package.json often lists unused tools."""
         message = (
             f'The package "{name}" is not in node_modules, and this version is not in {LOCK_FILE}.'
         )
@@ -211,17 +215,15 @@ def _read_lock(project: Folder) -> dict[str, _Locked]:
     document = read_json(project, LOCK_FILE)
     try:
         lock = convert(document.value, dict[str, Any])
-        return convert(lock.get("packages") or dict(_flattened(lock, "")), dict[str, _Locked])
+        return convert(lock.get("packages") or dict(_flatten_lock(lock, "")), dict[str, _Locked])
     except ValidationError as error:
-        raise UserError(
-            document.fault(
-                (), f"This is no lock file: {error}.", _LOCK_ADVICE, code="invalid-package"
-            )
-        ) from error
+        message = f"This is not a valid lock file: {error}."
+        problem = document.fault((), message, _LOCK_ADVICE, code="invalid-package")
+        raise UserError(problem) from error
 
 
-def _flattened(entry: dict[str, Any], parent: str) -> Iterator[tuple[str, Any]]:
-    """Yield the places and entries of the first format, which nests them."""
+def _flatten_lock(entry: dict[str, Any], parent: str) -> Iterator[tuple[str, Any]]:
+    """Yield the paths and entries of a lock file in the first format, which nests them."""
     for name, inner in convert(entry.get("dependencies", {}), dict[str, dict[str, Any]]).items():
         yield (place := join(parent, "node_modules", name)), inner
-        yield from _flattened(inner, place)
+        yield from _flatten_lock(inner, place)

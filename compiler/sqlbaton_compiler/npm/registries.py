@@ -1,7 +1,7 @@
 """Decides where a package is fetched from, and which credentials go there.
 
 Anyone may have written a project, so its .npmrc never sees the environment. The user's own .npmrc
-does, and each of its lines ties a variable to an address.
+does, because each of its lines allows a variable for one address only.
 """
 
 import re
@@ -14,7 +14,8 @@ from sqlbaton_compiler.npm.npmrc import Login, Npmrc, Setting
 
 NPMRC = ".npmrc"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
-# After the host, any @ but a scope's may end a login that holds a slash.
+# An @ after the host, other than a scope's, may end a login that holds a slash. Such a URL must not
+# match.
 _HOST = re.compile(
     r"https?://(?:[^/?#]*@)?((?:[\w.${}-]++|\[[\da-f:]++\])(?::\d++)?)(?:[/?#](?:[^@]|(?<=/)@)*+)?"
 )
@@ -52,43 +53,43 @@ class Registries(NamedTuple):
         return address
 
     def authorization_for(self, address: Address) -> str | None:
-        """Give the header that is set for this very host and path, if any."""
+        """Return the Authorization header that is set for this host and path, if any."""
         withheld: Setting | None = None
         for prefix in _prefixes_of(address.url):
             if login := self.project.login_at(prefix):
-                if not (lacking := _lacking_in(login)):
+                if not (lacking := _incomplete_setting(login)):
                     is_literal = not any(each.uses_variables for each in login.settings)
                     self._refuse_plain_http(address, self.project if is_literal else self.user)
                     return login.header()
                 withheld = withheld or lacking
             if login := self.user.login_at(prefix):
-                if not (lacking := _lacking_in(login)):
+                if not (lacking := _incomplete_setting(login)):
                     self._refuse_plain_http(address, self.user)
                     return login.header()
-                if withheld:  # Otherwise the package may well be public.
+                if withheld:  # Otherwise the package may be public, and need no login.
                     raise _unset(lacking)
         if withheld:
             raise _not_allowed(withheld, address.shown)
         return None
 
     def _registry_of(self, tarball: Tarball) -> Setting | None:
-        """The user's registry serves where the project names none, or names one by a variable."""
+        """Choose the project's registry, or the user's if the project's is absent or unusable."""
         if not _file_in_registry(tarball):
             return None
         if key := self.project.registry_key(tarball.name):
             named = self.project.settings[key]
-            if not named.lacking:
+            if not named.missing_variables:
                 return named
             if key not in self.user.settings:
                 raise _not_allowed(named, _host_of(named.written))
         elif tarball.url or not (key := self.user.registry_key(tarball.name)):
             return None
-        if self.user.settings[key].lacking:
+        if self.user.settings[key].missing_variables:
             raise _unset(self.user.settings[key])
         return self.user.settings[key]
 
     def _refuse_plain_http(self, address: Address, owner: Npmrc) -> None:
-        """Only the owner of a secret may choose to send it unencrypted."""
+        """Refuse to send a secret over http, unless its owner's .npmrc names that registry."""
         parts = urlsplit(address.url)
         is_exposed = parts.scheme == "http" and parts.hostname not in _LOOPBACK
         if is_exposed and not owner.has_registry_at(f"http://{parts.netloc}"):
@@ -99,14 +100,14 @@ class Registries(NamedTuple):
 
 
 def identity_of(tarball: Tarball, project: Npmrc) -> str:
-    """Name an archive by what the project says alone, so that a filled cache needs no more."""
+    """Return an archive's cache key. It depends only on the project, and never on a secret."""
     key = project.registry_key(tarball.name)
     written = project.settings[key].written if key else ""
     return tarball.integrity or _url(tarball, written) or f"{tarball.name} {tarball.version}"
 
 
 def _host_of(url: str) -> str:
-    """Give all that a message may show of an address: a login, path or query can be a secret."""
+    """Return the host, for a message. A login, a path or a query can hold a secret."""
     found = _HOST.fullmatch(url)
     return found[1] if found else "its registry"
 
@@ -118,7 +119,7 @@ def _url(tarball: Tarball, registry: str) -> str:
 
 
 def _file_in_registry(tarball: Tarball) -> str | None:
-    """Give None for an archive that no registry serves."""
+    """Return the archive's file name, or None if the archive is not in a registry."""
     if not tarball.url:
         return f"{tarball.name.rpartition('/')[2]}-{tarball.version}.tgz"
     _, marker, file = tarball.url.rpartition(f"/{tarball.name}/-/")
@@ -127,7 +128,7 @@ def _file_in_registry(tarball: Tarball) -> str | None:
 
 def _prefixes_of(url: str) -> Iterator[str]:
     parts = urlsplit(url)
-    # A server may decode an escaped dot or slash, and then climb out of the path.
+    # A server may decode an escaped dot or slash, and so reach a path outside the prefix.
     climbs = ".." in re.split(r"[/\\;]", unquote(parts.path))
     prefix = f"//{parts.netloc}{'/' if climbs else parts.path}"
     while len(prefix) > 2:
@@ -135,12 +136,12 @@ def _prefixes_of(url: str) -> Iterator[str]:
         prefix = prefix.rpartition("/")[0]
 
 
-def _lacking_in(login: Login) -> Setting | None:
-    return next((setting for setting in login.settings if setting.lacking), None)
+def _incomplete_setting(login: Login) -> Setting | None:
+    return next((setting for setting in login.settings if setting.missing_variables), None)
 
 
 def _not_allowed(setting: Setting, host: str) -> UserError:
-    names = " and ".join(setting.lacking)
+    names = " and ".join(setting.missing_variables)
     message = f"The project would send the variable {names} to {host}, which you have not allowed."
     fix = (
         f"If you trust that host with it, copy that host's lines of {NPMRC} to your own"
@@ -152,5 +153,6 @@ def _not_allowed(setting: Setting, host: str) -> UserError:
 
 
 def _unset(setting: Setting) -> UserError:
-    message = f"Line {setting.line} of your own .npmrc uses {setting.lacking[0]}, which is not set."
+    name = setting.missing_variables[0]
+    message = f"Line {setting.line} of your own .npmrc uses {name}, which is not set."
     return UserError(Diagnostic(message, "Set it.", code="registry-secret"))

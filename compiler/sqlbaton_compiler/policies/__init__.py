@@ -1,1 +1,1 @@
-"""What sqlbaton.yaml says by selector: reservations, budgets, schedules and audits."""
+"""The policies of sqlbaton.yaml, such as reservations, budgets, schedules and audits."""

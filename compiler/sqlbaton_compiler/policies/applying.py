@@ -1,4 +1,4 @@
-"""Applies what sqlbaton.yaml says by selector to a compiled graph."""
+"""Applies the policies of sqlbaton.yaml to a compiled graph."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import chain
@@ -16,7 +16,7 @@ from sqlbaton_compiler.policies.reservations import (
     with_reservations,
     written_rules,
 )
-from sqlbaton_compiler.policies.written_selectors import TableNames, select_written
+from sqlbaton_compiler.policies.selectors import TableNames, select_or_report
 from sqlbaton_compiler.settings.configuration import Configuration
 from sqlbaton_compiler.settings.file_names import DATAFORM_JSON, WORKFLOW_SETTINGS
 
@@ -27,12 +27,12 @@ def with_policies(
     assigned: Iterable[Rule],
     diagnostics: list[Diagnostic],
 ) -> Graph:
-    """`assigned` are the reservations that JavaScript gave, which yield to the file's."""
+    """`assigned` holds the reservation rules from JavaScript. The file's rules come first."""
     keys, file = configuration.file.keys, configuration.file.part
     selector = Selector(graph.actions)
 
     def select(selectors: Sequence[str], *path: str) -> set[str]:
-        return select_written(selector, selectors, file.at(*path), diagnostics)
+        return select_or_report(selector, selectors, file.at(*path), diagnostics)
 
     if keys.sources:
         from sqlbaton_compiler.policies.source_readers import with_readers_linked
@@ -68,21 +68,21 @@ def with_policies(
         inserting = select(keys.null_keys.insert, "null_keys", "insert")
         replacing = select(keys.null_keys.replace, "null_keys", "replace")
         actions = tuple(_with_null_keys(action, inserting, replacing) for action in actions)
-        for name in sorted(inserting & replacing)[:1]:
-            message = f"{name} is under both insert and replace."
+        if both := inserting & replacing:
+            message, fix = f"{min(both)} is under both insert and replace.", "Keep it under one."
             diagnostics.append(
-                file.at("null_keys").fault(
-                    message, "Keep it under one.", code="conflicting-settings"
-                )
+                file.at("null_keys").fault(message, fix, code="conflicting-settings")
             )
     rules = enumerate(keys.lint.disable if keys.lint else ())
-    disabled = {rule: file.at("lint", "disable", index).locate() for index, rule in rules}
-    told = notifications_of(configuration.file, diagnostics)
-    graph = structs.replace(graph, actions=actions, notifications=told, disabled_rules=disabled)
-    unchecked = select(keys.check.ignore, "check", "ignore") if keys.check else ()
-    required = keys.release.require if keys.release else ()
-    graph = structs.replace(graph, unchecked=tuple(sorted(unchecked)), required=required)
-    graph = structs.replace(graph, name=keys.name.strip())
+    graph = structs.replace(
+        graph,
+        name=keys.name.strip(),
+        actions=actions,
+        notifications=notifications_of(configuration.file, diagnostics),
+        disabled_rules={rule: file.at("lint", "disable", at).locate() for at, rule in rules},
+        unchecked=tuple(sorted(select(keys.check.ignore, "check", "ignore"))) if keys.check else (),
+        required=keys.release.require if keys.release else (),
+    )
     return with_budgets(graph, selector, *configuration.budgets, diagnostics)
 
 

@@ -38,16 +38,16 @@ def check_audits(
     wildcards = [
         (table, action)
         for action in actions
-        if any("*`" in sql or ".*" in sql for sql in scripts_of(action))  # Spares most a scan.
+        # Avoids scanning most actions.
+        if any("*`" in sql or ".*" in sql for sql in scripts_of(action))
         for table in tables_read(action, project)
         if table.name.endswith("*")
     ]
     for table in tables:
-        if table.target not in checked:  # Whoever selected it believes that it is guarded.
+        if table.target not in checked:  # The user who selected the table expects it to be audited.
             message = f"{table.name} has no assertions in its config, so it is published unaudited."
-            yield part.fault(
-                message, "Give it some, or leave it out here.", "warning", code="nothing-to-audit"
-            )
+            fix = "Give it some, or leave it out here."
+            yield part.fault(message, fix, "warning", code="nothing-to-audit")
         if not table.audits:
             continue
         if problem := _obstacle(table, project):
@@ -59,14 +59,12 @@ def check_audits(
                 message = (
                     f"{reader.name} reads {wildcard}, and so the rows that {table.name} rejects."
                 )
-                yield part.fault(
-                    message,
-                    "Give the wildcard the prefix of the tables' names.",
-                    code="wildcard-reads-rejected",
-                )
+                fix = "Give the wildcard the prefix of the tables' names."
+                yield part.fault(message, fix, code="wildcard-reads-rejected")
 
 
 def _obstacle(table: Relation, project: str) -> tuple[str, str] | None:
+    """Return why a table cannot be audited, and the fix."""
     if table.options and (reason := table.options.why_not_cloned):
         return reason, "Leave it out here."
     is_table = is_target(table, project)

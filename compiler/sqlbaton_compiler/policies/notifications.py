@@ -1,4 +1,4 @@
-"""Checks a project's notifications, whose names become those of variables and secrets."""
+"""Checks a project's notifications. Their names become the names of variables and secrets."""
 
 import re
 
@@ -11,18 +11,18 @@ _MAX_NOTIFICATIONS = 50
 
 
 def notifications_of(file: ProjectFile, diagnostics: list[Diagnostic]) -> dict[str, Notification]:
-    """Give the sound ones, which are told even of a commit that has errors."""
-    sound: dict[str, Notification] = {}
+    """Return the valid notifications. These are sent even for a commit that has errors."""
+    valid: dict[str, Notification] = {}
     for name, keys in file.keys.notifications.items():
         notification = keys or Notification()
         part = file.part.at("notifications", name)
         if not notification.events and part.at("events").written():
-            continue  # Each of its events was refused already.
-        if problem := _problem(name, notification, sound):
+            continue  # Each of its events has already been reported as invalid.
+        if problem := _problem(name, notification, valid):
             diagnostics.append(part.fault(*problem, code="invalid-notification"))
         else:
-            sound[name] = notification
-    return sound
+            valid[name] = notification
+    return valid
 
 
 def _problem(

@@ -12,7 +12,7 @@ from sqlbaton_compiler.javascript.drafts import Assignment, Place
 from sqlbaton_compiler.model.errors import Diagnostic, Location
 from sqlbaton_compiler.model.graph import Action, Assertion, Declaration, Operation
 from sqlbaton_compiler.model.selectors import Selector
-from sqlbaton_compiler.policies.written_selectors import select_written
+from sqlbaton_compiler.policies.selectors import select_or_report
 from sqlbaton_compiler.settings.policy_keys import ReservationEntry
 
 ON_DEMAND = "none"
@@ -23,9 +23,9 @@ _RESOURCE = re.compile(r"projects/[\w.:-]+/locations/([\w-]+)/reservations/[\w-]
 
 
 class Rule(NamedTuple):
-    """An entry, with the names of the actions that it matches."""
+    """An entry of a reservations list, with the names of the actions that it matches."""
 
-    words: str
+    description: str
     reservation: str | None
     names: Iterable[str]
 
@@ -52,7 +52,7 @@ def written_rules(
     location: str,
     diagnostics: list[Diagnostic],
 ) -> Iterator[Rule]:
-    """Yield the rules of a `reservations` list."""
+    """Yield the rules of a `reservations` list in sqlbaton.yaml."""
     exact = _by_exact_name(actions if entries else ())
     for index, entry in enumerate(entries):
         own = part.at(index)
@@ -64,7 +64,7 @@ def written_rules(
             diagnostics.append(
                 own.fault("This entry matches nothing.", fix, "warning", code="no-match")
             )
-        names = select_written(selector, selectors, own.at("actions"), diagnostics, "warning")
+        names = select_or_report(selector, selectors, own.at("actions"), diagnostics, "warning")
         yield Rule(f"reservations entry {_label(entry.tag, index)}", entry.reservation, names)
 
 
@@ -75,29 +75,20 @@ def assigned_rules(
     locate: Callable[[Place, str], Location],
     diagnostics: list[Diagnostic],
 ) -> Iterator[Rule]:
-    """Yield the rules that JavaScript gave to `autoAssignActions`, whose names are exact."""
+    """Yield the rules that JavaScript gave to `autoAssignActions`. These use exact names."""
     known = _by_exact_name(actions if assignments else ())
     for entry in assignments:
         if problem := problem_of(entry.reservation, location):
-            diagnostics.append(
-                Diagnostic(
-                    *problem,
-                    locate(entry.origin, str(entry.reservation)),
-                    code="invalid-reservation",
-                )
-            )
+            at = locate(entry.origin, str(entry.reservation))
+            diagnostics.append(Diagnostic(*problem, at, code="invalid-reservation"))
         for name in entry.actions:
             if name not in known:
                 fix = "Write its whole name, as project.dataset.name, or remove it."
-                at = locate(entry.origin, name)
-                diagnostics.append(
-                    Diagnostic(
-                        f'No action is named "{name}".', fix, at, "warning", code="unknown-ref"
-                    )
-                )
+                message, at = f'No action is named "{name}".', locate(entry.origin, name)
+                diagnostics.append(Diagnostic(message, fix, at, "warning", code="unknown-ref"))
         names = [found for name in entry.actions for found in known.get(name, ())]
-        words = f"autoAssignActions entry {_label(entry.tag, entry.index)}"
-        yield Rule(words, entry.reservation, names)
+        description = f"autoAssignActions entry {_label(entry.tag, entry.index)}"
+        yield Rule(description, entry.reservation, names)
 
 
 def with_reservations(
@@ -115,25 +106,25 @@ def with_reservations(
         return tuple(actions)
     fallback = Rule(DEFAULT_RULE, default, ()) if default else None
 
-    def settled(action: Action) -> Action:
+    def with_reservation(action: Action) -> Action:
         rule = chosen.get(action.name)
         if not rule and isinstance(action, Assertion) and str(action.parent) in chosen:
-            rule = chosen[str(action.parent)]._replace(words=f"follows {action.parent}")
+            rule = chosen[str(action.parent)]._replace(description=f"follows {action.parent}")
         rule = rule or fallback
         if not rule or (isinstance(action, Declaration) and not action.freshness):
             return action
         return structs.replace(
             action,
             reservation=rule.reservation,
-            reservation_rule=rule.words,
+            reservation_rule=rule.description,
             inherits_reservation=not action.reservation,
         )
 
-    return tuple(map(settled, actions))
+    return tuple(map(with_reservation, actions))
 
 
 def _by_exact_name(actions: Sequence[Action]) -> dict[str, list[str]]:
-    """Index actions as Masthead's list names them, where an operation may be project.name."""
+    """Index actions by the names that Masthead's package uses. An operation may be project.name."""
     known: dict[str, list[str]] = defaultdict(list)
     for action in actions:
         for target in {action.target, action.canonical_target}:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -17,14 +17,14 @@ from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.model.run_limits import MAX_CONCURRENCY, check_labels
 from sqlbaton_compiler.model.schedules import Schedule
 from sqlbaton_compiler.model.selectors import Selector
+from sqlbaton_compiler.policies.selectors import Severity, TableNames, select_or_report
 from sqlbaton_compiler.policies.triggers import check_trigger, watched_tables
-from sqlbaton_compiler.policies.written_selectors import TableNames, select_written
 from sqlbaton_compiler.settings import parameters, run_parameters
 from sqlbaton_compiler.settings.configuration import Configuration
 from sqlbaton_compiler.settings.profiles import Profiles
 from sqlbaton_compiler.settings.project_file import ScheduleKeys
 
-# Scheduler takes 500 characters, but the name is also part of each run's id.
+# Cloud Scheduler allows 500 characters, but the name is also part of each run's id.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
 _VALUE = r"(?:[0-9]+|[A-Za-z]{3})"
 _TERM = rf"(?:\*|{_VALUE}(?:-{_VALUE})?)(?:/[0-9]+)?"
@@ -61,13 +61,10 @@ def with_schedules(
         diagnostics += _check_types(keys, part.at("parameters"), configuration)
         diagnostics += _check_limits(schedule, part)
         # With another profile, or other parameters, the project may have other actions.
-        is_this_graph = schedule.belongs_to(graph.profile) and not schedule.parameters
-        if_none: Literal["error", "warning"] = "error" if is_this_graph else "warning"
-        select_written(selector, schedule.actions, part.at("actions"), diagnostics, if_none)
-        select_written(selector, schedule.exclude, part.at("exclude"), diagnostics, if_none)
-        if_absent: Literal["error", "warning"] = (
-            "error" if schedule.belongs_to(graph.profile) else "warning"
-        )
+        if_absent: Severity = "error" if schedule.belongs_to(graph.profile) else "warning"
+        if_none: Severity = "warning" if schedule.parameters else if_absent
+        select_or_report(selector, schedule.actions, part.at("actions"), diagnostics, if_none)
+        select_or_report(selector, schedule.exclude, part.at("exclude"), diagnostics, if_none)
         watched = watched_tables(schedule, tables, part, diagnostics, if_absent)
         schedules[name] = structs.replace(schedule, when_updated=watched)
     return structs.replace(graph, schedules=schedules)
@@ -95,7 +92,7 @@ def _check_profile(
 
 
 def _check_blanks(part: Part) -> Iterator[Diagnostic]:
-    """Taken as unset, these would widen what the schedule does."""
+    """Refuse blank keys. Treating one as unset would make the schedule do more than was meant."""
     written = part.written()
     for key, fix in _IF_BLANK.items():
         if key in written and written[key] in (None, []):
@@ -106,7 +103,7 @@ def _check_parameters(
     schedule: Schedule, part: Part, configuration: Configuration
 ) -> Iterator[Diagnostic]:
     declared = configuration.declared_parameters
-    for name in schedule.parameters.keys() - {*declared, *parameters.DATES}:
+    for name in sorted(schedule.parameters.keys() - {*declared, *parameters.DATES}):
         yield part.at(name).fault(*parameters.undeclared(name, declared), code="unknown-parameter")
     dates = {name: text for name, text in schedule.parameters.items() if name in parameters.DATES}
     options = CompileOptions(now=configuration.options.now, parameters=dates)
@@ -119,7 +116,7 @@ def _check_types(
     keys: ScheduleKeys, part: Part, configuration: Configuration
 ) -> Iterator[Diagnostic]:
     types = configuration.run_parameters
-    for name in keys.parameters.keys() & types.keys():
+    for name in sorted(keys.parameters.keys() & types.keys()):
         try:
             run_parameters.check(types, {name: to_builtins(keys.parameters[name])})
         except UsageError as error:
@@ -162,14 +159,14 @@ def _check_timer(schedule: Schedule, part: Part, now: datetime) -> Iterator[Diag
         yield part.at("time_zone").fault(
             f'"{zone}" is not a time zone.', fix, code="unknown-time-zone"
         )
-    elif _changes_its_clocks(ZoneInfo(zone), now):
+    elif _has_daylight_saving(ZoneInfo(zone), now):
         message = f"{zone} has daylight saving, so a run near a change may be lost or repeated."
         fix = "Use UTC, or keep the schedule away from the hours when the clocks change."
         yield part.at("time_zone").fault(message, fix, "warning", code="daylight-saving")
 
 
 def time_zones() -> set[str]:
-    # The machine's own zone is in some databases, and would mean another in the cloud.
+    # Some databases list the machine's own zone, which would be another zone in the cloud.
     return available_timezones() - {"localtime", "Factory"}
 
 
@@ -185,6 +182,6 @@ def cron_problem(cron: str, now: datetime) -> str | None:
         return str(error).lower()
 
 
-def _changes_its_clocks(zone: ZoneInfo, now: datetime) -> bool:
+def _has_daylight_saving(zone: ZoneInfo, now: datetime) -> bool:
     weeks = (now.replace(tzinfo=UTC) + timedelta(weeks=week) for week in range(53))
     return len({instant.astimezone(zone).utcoffset() for instant in weeks}) > 1

@@ -1,4 +1,4 @@
-"""Makes a table wait for each source with limits that its SQL reads without `ref`."""
+"""Makes a table depend on each source with freshness limits that its SQL reads without `ref`."""
 
 import re
 from collections import defaultdict
@@ -14,15 +14,16 @@ _WORD = re.compile(r"\w+")
 
 
 def with_readers_linked(graph: Graph) -> Graph:
-    """What loads a source does not wait for it, and nor does what comes before the load."""
-    sources: defaultdict[str, list[Target]] = defaultdict(list)  # By a word of the name.
+    """Add the edges. An action that loads the source gets none, and nor do its ancestors."""
+    sources: defaultdict[str, list[Target]] = defaultdict(list)  # By the longest word of the name.
     for action in graph.actions:
         if isinstance(action, Declaration) and action.freshness:
             sources[max(_WORD.findall(action.target.name), key=len, default="")] += [action.target]
     unlinked = {
         action.name: found
         for action in graph.actions
-        if isinstance(action, Relation) and (found := [*_unlinked(action, sources, graph.project)])
+        if isinstance(action, Relation)
+        and (found := [*_unlinked_sources(action, sources, graph.project)])
     }
     if not unlinked:
         return graph
@@ -31,7 +32,7 @@ def with_readers_linked(graph: Graph) -> Graph:
     exempt = {}
     for source in {source for found in unlinked.values() for source in found}:
         loaders = {name for name, tables in changed if _is_among(source, tables)} | {str(source)}
-        exempt[source] = loaders | reachable(loaders, parents)
+        exempt[source] = reachable(loaders, parents)
 
     def linked(action: Action) -> Action:
         more = [str(s) for s in unlinked.get(action.name, ()) if action.name not in exempt[s]]
@@ -42,10 +43,10 @@ def with_readers_linked(graph: Graph) -> Graph:
     return structs.replace(graph, actions=tuple(map(linked, graph.actions)))
 
 
-def _unlinked(
+def _unlinked_sources(
     table: Relation, sources: Mapping[str, list[Target]], project: str
 ) -> Iterator[Target]:
-    """Few tables have such a source's name in their SQL, so only those are read."""
+    """Yield the sources that a table reads without an edge. A word search avoids most scans."""
     words = {word for script in scripts_of(table) for word in _WORD.findall(script)}
     named = (source for word in sorted(words & sources.keys()) for source in sources[word])
     if suspects := [source for source in named if str(source) not in table.dependencies]:

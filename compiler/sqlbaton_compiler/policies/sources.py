@@ -1,4 +1,4 @@
-"""Gives each declaration the limits that `sources` sets on its age."""
+"""Gives declarations the freshness limits that are set under `sources`."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,11 +9,11 @@ from sqlbaton_compiler.files.documents import Part
 from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.freshness import Freshness
 from sqlbaton_compiler.model.graph import Action, Declaration, Graph
-from sqlbaton_compiler.policies.written_durations import written_seconds
-from sqlbaton_compiler.policies.written_selectors import TableNames
+from sqlbaton_compiler.policies.durations import read_duration
+from sqlbaton_compiler.policies.selectors import TableNames
 from sqlbaton_compiler.settings.policy_keys import SourceKeys
 
-# Each part is a name that BigQuery allows a column, which leaves no room for an expression.
+# A path of valid column names, which cannot hold an expression.
 _COLUMN_PATH = re.compile(r'(?:[^!"$()*,./;?@\[\\\]^`{}~\x00-\x1f]{1,300}(?:\.(?=.)|$))+')
 _LONGEST_WAIT = 24 * 3600  # Half of a run's deadline.
 
@@ -34,7 +34,7 @@ def with_sources(
         found = tables.select(key, entry, diagnostics)
         declared = [each.name for each in found if isinstance(each, Declaration)]
         if found and not declared:
-            message = f'"{key}" is no source: the project builds it.'
+            message = f'"{key}" is not a source: the project builds it.'
             fix = "Name a declaration. To check a table that is built here, write an assertion."
             diagnostics.append(entry.fault(message, fix, code="invalid-source"))
         if not tables.is_a_name(key):
@@ -44,20 +44,20 @@ def with_sources(
             diagnostics.append(entry.fault(message, "Keep one.", code="conflicting-settings"))
     limits = selected | named
 
-    def limited(action: Action) -> Action:
+    def with_limits(action: Action) -> Action:
         if isinstance(action, Declaration) and action.name in limits:
             return structs.replace(action, freshness=limits[action.name])
         return action
 
-    return structs.replace(graph, actions=tuple(map(limited, graph.actions)))
+    return structs.replace(graph, actions=tuple(map(with_limits, graph.actions)))
 
 
 def _freshness(keys: SourceKeys, part: Part, diagnostics: list[Diagnostic]) -> Freshness:
     before = len(diagnostics)
     freshness = Freshness(
-        warn_after=written_seconds(keys.warn_after, part.at("warn_after"), diagnostics),
-        error_after=written_seconds(keys.error_after, part.at("error_after"), diagnostics),
-        wait=written_seconds(keys.wait, part.at("wait"), diagnostics) or 0,
+        warn_after=read_duration(keys.warn_after, part.at("warn_after"), diagnostics),
+        error_after=read_duration(keys.error_after, part.at("error_after"), diagnostics),
+        wait=read_duration(keys.wait, part.at("wait"), diagnostics) or 0,
         loaded_at=keys.loaded_at or "",
     )
     if len(diagnostics) == before:
@@ -76,7 +76,7 @@ def _check_limits(freshness: Freshness, part: Part) -> Iterator[Diagnostic]:
     warn, error = freshness.warn_after, freshness.error_after
     written = part.written()
     for key in written:
-        if written[key] is None:  # Taken as unset, it would let stale data through.
+        if written[key] is None:  # Treating a blank as unset would let stale data through.
             fix = "Give it one, or remove the key."
             yield part.at(key).fault(f'"{key}" has no value.', fix, code="empty-setting")
     if not written.keys() - {"loaded_at", "wait"}:

@@ -1,14 +1,13 @@
-"""Checks what a schedule says of the tables whose changes start it."""
+"""Checks a schedule's trigger: the tables whose changes start the schedule."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 from sqlbaton_compiler.files.documents import Part
 from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.graph import is_table
 from sqlbaton_compiler.model.schedules import MAX_WATCHED, Schedule, is_whole_name
-from sqlbaton_compiler.policies.written_durations import written_seconds
-from sqlbaton_compiler.policies.written_selectors import TableNames
+from sqlbaton_compiler.policies.durations import read_duration
+from sqlbaton_compiler.policies.selectors import Severity, TableNames
 
 _TRIGGER_KEYS = ("require", "min_gap", "max_gap")
 
@@ -18,9 +17,9 @@ def watched_tables(
     tables: TableNames,
     part: Part,
     diagnostics: list[Diagnostic],
-    if_none: Literal["error", "warning"],
+    if_none: Severity,
 ) -> tuple[str, ...]:
-    """Give the whole name of each table that `when_updated` selects."""
+    """Return the full name of each table that `when_updated` selects."""
     names: list[str] = []
     for index, written in enumerate(schedule.when_updated):
         entry = part.at("when_updated", index)
@@ -35,7 +34,7 @@ def watched_tables(
         if found and not chosen:
             fix = "Name the table that it writes, as project.dataset.table."
             diagnostics.append(
-                entry.fault(f'"{written}" is no table.', fix, code="invalid-trigger")
+                entry.fault(f'"{written}" is not a table.', fix, code="invalid-trigger")
             )
     if len(distinct := tuple(dict.fromkeys(names))) > MAX_WATCHED:
         message = f"This selects {len(distinct):,} tables, and the most is {MAX_WATCHED}."
@@ -52,8 +51,8 @@ def check_trigger(schedule: Schedule, part: Part) -> Iterator[Diagnostic]:
             fix = "List the tables to watch, or remove the key."
             yield part.at(key).fault(message, fix, code="invalid-trigger")
         return
-    least = written_seconds(schedule.min_gap, part.at("min_gap"), problems)
-    most = written_seconds(schedule.max_gap, part.at("max_gap"), problems)
+    least = read_duration(schedule.min_gap, part.at("min_gap"), problems)
+    most = read_duration(schedule.max_gap, part.at("max_gap"), problems)
     yield from problems
     if most is not None and most < max(least or 0, 1):
         message = "max_gap must be above zero, and no shorter than min_gap."

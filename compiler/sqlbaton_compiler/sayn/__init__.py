@@ -1,1 +1,1 @@
-"""SAYN's tasks: found, read, and linked into the one graph."""
+"""Finds and reads SAYN's tasks, and links them into the graph."""

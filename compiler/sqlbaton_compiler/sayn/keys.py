@@ -8,7 +8,7 @@ from sqlbaton_compiler.actions.configs import ConfigError, Names, Scalar
 
 
 class _Keys(Struct, kw_only=True, forbid_unknown_fields=True):
-    """Keys of type Any say where SAYN stages a table, which is not needed here."""
+    """Keys of type Any say where SAYN stages a table. They are accepted and ignored."""
 
 
 class TaskKeys(_Keys, kw_only=True):
@@ -50,7 +50,7 @@ class Column(_Keys, kw_only=True):
     name: str
     description: str = ""
     tests: tuple[Literal["unique", "not_null"] | ColumnTest, ...] = ()
-    type: str = ""  # On BigQuery, SAYN too takes a column's type from the query.
+    type: str = ""  # Ignored. On BigQuery, SAYN also takes a column's type from the query.
 
 
 class TableProperties(_Keys, kw_only=True):
@@ -89,8 +89,8 @@ KEYS_OF_TYPE: dict[str, type[TaskKeys]] = {
 }
 
 
-def configured(keys: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
-    """Return a task's keys as its file's `config(…)` leaves them."""
+def with_config(keys: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """Apply the `config(…)` call of a task's file to the task's keys."""
     keys = dict(keys)
     for key, value in config.items():
         if key in ("tags", "parents", "sources", "outputs"):
@@ -104,10 +104,10 @@ def configured(keys: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
 
 
 def check(keys: TaskKeys, connection: str | None) -> None:
-    """Raise ConfigError for keys that are each well formed, and wrong together."""
+    """Raise ConfigError for a value that is out of range, or for keys that conflict."""
     seconds = getattr(keys, "timeout_seconds", None)
     if seconds is not None and not 0 < seconds <= 86_400:
-        raise ConfigError("timeout_seconds", "This is no time limit.", "Give 1 to 86400.")
+        raise ConfigError("timeout_seconds", "This time limit is out of range.", "Give 1 to 86400.")
     destination = getattr(keys, "destination", None)
     for key, db in (
         ("db", getattr(keys, "db", None)),

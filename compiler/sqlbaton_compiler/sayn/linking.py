@@ -1,4 +1,4 @@
-"""Brings tasks into the one graph: as entries before JavaScript runs, and with edges after."""
+"""Adds tasks to the graph: as entries before JavaScript runs, and with their edges afterwards."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -39,7 +39,7 @@ class TaskActions:
         outputs = {task.name: self._tables(task.uses, "out") for task in self._tasks.values()}
         written = Counter(table for tables in outputs.values() for table in tables)
         for table in written:  # So that `ref` finds it.
-            yield Entry("output", ("", None), table.name, _placed(table))
+            yield Entry("output", ("", None), table.name, _dataset_keys(table))
         written.update(task.table for task in self._tasks.values() if task.table)
         for task in self._tasks.values():
             yield self._entry(task, outputs[task.name], written)
@@ -63,7 +63,7 @@ class TaskActions:
             config["postOperations"] = [hook.sql for hook in keys.post_hook]
         if isinstance(keys, SqlKeys) and task.table:
             type, name = keys.materialisation, task.table.name
-            config |= _placed(task.table) | config_of_table(keys)
+            config |= _dataset_keys(task.table) | config_of_table(keys)
         else:
             settings = self._naming.settings
             own = Target(settings.default_database, settings.default_schema, name)
@@ -80,7 +80,7 @@ class TaskActions:
         uses_by_file: Mapping[str, list[Use]],
         diagnostics: list[Diagnostic],
     ) -> tuple[Action, ...]:
-        """Add the edges of `parents`, `src` and `out`, and whatever else only a task has."""
+        """Add the edges of `parents`, `src` and `out`, and the fields that only tasks have."""
         if not self._tasks and not any(uses_by_file.values()):
             return tuple(actions)
         uses = [self._uses_of(draft, uses_by_file) for draft in drafts]
@@ -91,14 +91,15 @@ class TaskActions:
         writers = self._writers(actions, uses)
         names = {action.name for action in actions}
         if not self._broken:
-            diagnostics += self._unwritten(actions, uses, writers)
+            diagnostics += self._warn_of_unknown_sources(actions, uses, writers)
         linked = []
         for action, own in zip(actions, uses, strict=True):
             task = tasks.get(action.name)
             parents = listed(task.keys.parents or ()) if task else ()
             read = self._names(own, "src")
             if not task and not (isinstance(action, Assertion) and action.parent):
-                read += action.dependencies  # `ref`, like `src`, waits for all who write a table.
+                # Like `src`, `ref` waits for every action that writes the table.
+                read += action.dependencies
             dependencies = [
                 *(name for name in action.dependencies if name in names),
                 *(by_task[name] for name in parents if name in by_task),
@@ -107,7 +108,7 @@ class TaskActions:
             action = structs.replace(action, dependencies=tuple(dict.fromkeys(dependencies)))
             if isinstance(action, Assertion) and (owner := tasks.get(str(action.parent))):
                 action = structs.replace(action, group=owner.group)
-            linked.append(self._completed(action, task) if task else action)
+            linked.append(self._with_task_fields(action, task) if task else action)
         return tuple(linked)
 
     def _uses_of(self, draft: Draft, by_file: Mapping[str, list[Use]]) -> list[Use]:
@@ -124,10 +125,10 @@ class TaskActions:
                 writers[name].append(action.name)
         return dict(writers)
 
-    def _unwritten(
+    def _warn_of_unknown_sources(
         self, actions: Sequence[Action], uses: list[list[Use]], writers: Mapping[str, list[str]]
     ) -> Iterator[Diagnostic]:
-        """Warn of a source that nothing makes, as SAYN does: a misspelt one loses its edge."""
+        """Warn of a source that no action writes, as SAYN does. A misspelt name loses its edge."""
         warned: set[str] = set()
         for action, own in zip(actions, uses, strict=True):
             for name in self._names(own, "src"):
@@ -142,7 +143,7 @@ class TaskActions:
                     message, fix, Location(action.file), "warning", code="unknown-source"
                 )
 
-    def _completed(self, action: Action, task: Task) -> Action:
+    def _with_task_fields(self, action: Action, task: Task) -> Action:
         settings = self._naming.settings
         home = self._naming.final(Target(settings.default_database, settings.default_schema, ""))
         is_moved = home.database != settings.default_database
@@ -159,7 +160,7 @@ class TaskActions:
         if isinstance(action, Relation) and action.type == "view" and home.schema:
             query = _with_dataset(action.build.query, action.default_dataset)
             return structs.replace(action, build=structs.replace(action.build, query=query))
-        if isinstance(action, Assertion) and home.schema:  # It runs as a view.
+        if isinstance(action, Assertion) and home.schema:  # An assertion runs as a view.
             return structs.replace(
                 action, query=_with_dataset(action.query, action.default_dataset)
             )
@@ -186,7 +187,7 @@ class TaskActions:
             project_parameters=dump(self._parameters.values),
             task_parameters=dump(task.parameters),
             run_arguments=dump(self._parameters.built_in),
-            config=dump(task.further_keys),
+            config=dump(task.extra_keys),
             tables=tables,
         )
 
@@ -199,20 +200,20 @@ class TaskActions:
 
 
 def _with_dataset(query: str, dataset: str) -> str:
-    """Give a dataset to each table that has none, as BigQuery demands of a view."""
+    """Add the dataset to each table name that lacks one, as BigQuery requires in a view."""
     from sqlbaton_compiler.sql.references import references
 
     bare = (each.start for each in references(query) if not each.name.dataset)
     return splice(query, ((start, start, f"{dataset}.") for start in bare))
 
 
-def _placed(table: Target) -> dict[str, Any]:
+def _dataset_keys(table: Target) -> dict[str, Any]:
     return {"database": table.database, "schema": table.schema}
 
 
 def _nearest_table(name: str, known: Iterable[str], otherwise: str) -> str:
     by_table = {each.rpartition(".")[2]: each for each in known}
     table = name.rpartition(".")[2]
-    if table in by_table:  # It is in another dataset.
+    if table in by_table:  # The same name exists in another dataset.
         return f'Did you mean "{by_table[table]}"?'
     return did_you_mean(table, by_table, otherwise)

@@ -1,4 +1,4 @@
-"""Finds a project's tasks: those listed in tasks/*.yaml, and those that a group makes of files."""
+"""Finds a project's tasks: those listed in tasks/*.yaml, and those that groups generate."""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -31,7 +31,7 @@ class Listing(NamedTuple):
     name: str
     group: str
     keys: Keys
-    found: dict[str, str]  # Keys that came from a file's name or its code, and are not templates.
+    found: dict[str, str]  # Keys taken from a file's name or code. They are not rendered.
 
 
 class TaskFiles:
@@ -49,13 +49,15 @@ class TaskFiles:
         self._templates = templates
         self._python = python
         self._diagnostics = diagnostics
-        self.broken: set[str] = set()  # Naming one of these as a parent is not a second fault.
+        # Tasks with errors. Naming one as a parent adds no second error.
+        self.broken: set[str] = set()
 
     def listings(self) -> list[Listing]:
         by_name: dict[str, Listing] = {}
         every = [*self._of_files(), *self._of_groups()]
         for listing in sorted(every, key=_is_test):
-            if _is_test(listing) and listing.name in by_name:  # SAYN names its tests apart.
+            # In SAYN, a test may share its name with a task.
+            if _is_test(listing) and listing.name in by_name:
                 listing = listing._replace(name=f"{listing.name}_test")
             if (first := by_name.setdefault(listing.name, listing)) is not listing:
                 where = first.found.get("file_name") or first.keys.locate()
@@ -129,11 +131,8 @@ class TaskFiles:
             found = [(PurePosixPath(path).stem, {key: path}) for path in self._sql_files(text)]
         if not found:
             fix = f"Name files in {SQL_FOLDER}/, or a module in python/ with @task functions."
-            raise UserError(
-                Diagnostic(
-                    f'"{text}" gives the group "{group}" no task.', fix, at, code="empty-group"
-                )
-            )
+            message = f'"{text}" gives the group "{group}" no task.'
+            raise UserError(Diagnostic(message, fix, at, code="empty-group"))
         yield from (Listing(name, group, keys, given) for name, given in found)
 
     def _sql_files(self, pattern: str) -> list[str]:
@@ -164,7 +163,7 @@ def _is_bare(name: str, keys: Any) -> bool:
 
 
 def _holds_tasks(file: Any, flavour: Flavour) -> bool:
-    """Only in SAYN's own projects is the folder certain not to be kept for something else."""
+    """Say whether a file in tasks/ lists tasks. Outside SAYN projects it may be unrelated."""
     if flavour is Flavour.SAYN:
         return True
     of_any_type = flavour is Flavour.SQLBATON

@@ -20,8 +20,8 @@ _MAX_REEXPORTS = 20
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-class Reading(NamedTuple):
-    """What a task's code says of it."""
+class TaskCode(NamedTuple):
+    """What a task's source code declares."""
 
     file: str
     config: dict[str, Any]  # The decorator's arguments.
@@ -34,7 +34,7 @@ class _Module:
         self.name = name
         self.file = file
         self.definitions = dict(_definitions(tree.body))
-        self.imports: dict[str, str] = {}  # The dotted name that each stands for.
+        self.imports: dict[str, str] = {}  # The dotted name that each imported name stands for.
         self.starred: list[str] = []
         package = name.split(".") if file.endswith("/__init__.py") else name.split(".")[:-1]
         for node in ast.walk(tree):
@@ -49,10 +49,10 @@ class _Module:
                     self.imports[alias.asname or alias.name] = f"{source}.{alias.name}".lstrip(".")
                 self.starred += [source] * (node.names[0].name == "*")
 
-    def meanings(self, node: ast.AST) -> list[str]:
+    def dotted_names(self, node: ast.AST) -> list[str]:
         """Return the dotted names that a name, or an attribute of one, may stand for."""
         if isinstance(node, ast.Attribute):
-            return [f"{owner}.{node.attr}" for owner in self.meanings(node.value)]
+            return [f"{owner}.{node.attr}" for owner in self.dotted_names(node.value)]
         if not isinstance(node, ast.Name):
             return []
         if node.id in self.definitions:
@@ -64,7 +64,7 @@ class _Module:
     def decorator_of(self, node: ast.AST) -> ast.expr | None:
         for decorator in node.decorator_list if isinstance(node, _Function) else ():
             named = decorator.func if isinstance(decorator, ast.Call) else decorator
-            if any(meaning in _DECORATORS for meaning in self.meanings(named)):
+            if any(name in _DECORATORS for name in self.dotted_names(named)):
                 return decorator
         return None
 
@@ -77,7 +77,7 @@ class PythonCode:
         self._modules: dict[str, _Module] = {}
 
     def files(self) -> dict[str, str]:
-        """Return the code, and whatever other text lies beside it."""
+        """Return the Python files, and the other text files beside them."""
         texts = {}
         for path in self._paths:
             try:
@@ -88,8 +88,8 @@ class PythonCode:
         return texts
 
     def decorated_in(self, name: str, at: Location) -> list[str]:
-        """Return the names of a module's functions under @task, its own and those it imports."""
-        module = self._required(name, at)
+        """Return the names of the @task functions that a module defines or imports."""
+        module = self._require_module(name, at)
         starred = filter(None, map(self._module, module.starred))
         names = {*module.imports, *(n for m in (module, *starred) for n in m.definitions)}
         return sorted(
@@ -98,64 +98,53 @@ class PythonCode:
             if (found := self._definition(f"{name}.{each}")) and found[0].decorator_of(found[1])
         )
 
-    def read(self, dotted: str, at: Location) -> Reading:
-        """Read a class or a function, and all the project's code that it leads to."""
+    def read(self, dotted: str, at: Location) -> TaskCode:
+        """Read a class or a function, and all the project's code that it uses."""
         name, _, entry = dotted.rpartition(".")
-        named = self._required(name, at)
+        named = self._require_module(name, at)
         found = self._definition(dotted)
         if not found:
             fix = did_you_mean(entry, named.definitions, "Write it as module.ClassName.")
-            raise UserError(
-                Diagnostic(
-                    f'{named.file} defines no "{entry}".', fix, at, code="unknown-python-task"
-                )
-            )
+            message = f'{named.file} defines no "{entry}".'
+            raise UserError(Diagnostic(message, fix, at, code="unknown-python-task"))
         module, node = found
         decorator = module.decorator_of(node)
         if isinstance(node, _Function) and not decorator:
-            fix = "Put @task, from sqlbaton, above it."
-            raise UserError(
-                Diagnostic(
-                    f'"{entry}" is not a task.',
-                    fix,
-                    self._at(module, node),
-                    code="invalid-python-task",
-                )
-            )
-        reading = Reading(module.file, {}, [], [])
+            message, fix = f'"{entry}" is not a task.', "Put @task, from sqlbaton, above it."
+            at = self._at(module, node)
+            raise UserError(Diagnostic(message, fix, at, code="invalid-python-task"))
+        code = TaskCode(module.file, {}, [], [])
         if isinstance(decorator, ast.Call):
-            self._read_decorator(module, decorator, reading)
-        for owner, definition in self._reached_from(module, node):
+            self._read_decorator(module, decorator, code)
+        for owner, definition in self._definitions_used_by(module, node):
             for use, call in _uses_in(definition):
                 if isinstance(use, Use):
-                    reading.uses.append((use, self._at(owner, call)))
+                    code.uses.append((use, self._at(owner, call)))
                 else:
-                    reading.computed.append((use, self._at(owner, call)))
-        return reading
+                    code.computed.append((use, self._at(owner, call)))
+        return code
 
-    def _read_decorator(self, module: _Module, decorator: ast.Call, reading: Reading) -> None:
+    def _read_decorator(self, module: _Module, decorator: ast.Call, code: TaskCode) -> None:
         if decorator.args or any(each.arg not in _DECORATOR_KEYS for each in decorator.keywords):
             fix = f"Give it only {', '.join(_DECORATOR_KEYS)}, each by name."
-            at = self._at(module, decorator)
-            raise UserError(
-                Diagnostic(
-                    "@task cannot take these arguments.", fix, at, code="invalid-python-task"
-                )
-            )
+            message, at = "@task cannot take these arguments.", self._at(module, decorator)
+            raise UserError(Diagnostic(message, fix, at, code="invalid-python-task"))
         for keyword in decorator.keywords:
             try:
                 value = ast.literal_eval(keyword.value)
             except (ValueError, TypeError):
-                reading.computed.append((str(keyword.arg), self._at(module, keyword)))
+                code.computed.append((str(keyword.arg), self._at(module, keyword)))
                 continue
             if isinstance(value, set | tuple):
                 value = sorted(value, key=str)
-            reading.config[str(keyword.arg)] = value
+            code.config[str(keyword.arg)] = value
 
-    def _reached_from(self, module: _Module, node: ast.AST) -> list[tuple[_Module, ast.AST]]:
+    def _definitions_used_by(self, module: _Module, node: ast.AST) -> list[tuple[_Module, ast.AST]]:
         reached, seen = [(module, node)], {node}
         for owner, definition in reached:
-            for name in dict.fromkeys(n for e in ast.walk(definition) for n in owner.meanings(e)):
+            for name in dict.fromkeys(
+                n for e in ast.walk(definition) for n in owner.dotted_names(e)
+            ):
                 if (found := self._definition(name)) and found[1] not in seen:
                     seen.add(found[1])
                     reached.append(found)
@@ -167,10 +156,10 @@ class PythonCode:
             return None
         if entry in module.definitions:
             return module, module.definitions[entry]
-        meanings = module.meanings(ast.Name(entry))
-        return next(filter(None, (self._definition(each, depth + 1) for each in meanings)), None)
+        names = module.dotted_names(ast.Name(entry))
+        return next(filter(None, (self._definition(each, depth + 1) for each in names)), None)
 
-    def _required(self, name: str, at: Location) -> _Module:
+    def _require_module(self, name: str, at: Location) -> _Module:
         if module := self._module(name):
             return module
         fix = did_you_mean(name, self._files, f"Name one in {FOLDER}/, as module.ClassName.")
@@ -222,7 +211,7 @@ def _definitions(body: list[ast.stmt]) -> Iterator[tuple[str, ast.AST]]:
 
 
 def _uses_in(definition: ast.AST) -> Iterator[tuple[Use | str, ast.AST]]:
-    """Yield each call of a task's `src` or `out`: its use or, if that is computed, its name."""
+    """Yield each call of `src` or `out`: a Use, or "src" or "out" if it has no literal name."""
     nodes = list(ast.walk(definition))
     receivers = {*_CONTEXTS, *(node.arg for node in nodes if isinstance(node, ast.arg))}
     calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}

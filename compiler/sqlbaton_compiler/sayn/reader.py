@@ -1,4 +1,4 @@
-"""Renders a task and checks its keys. It then joins the other actions as an entry."""
+"""Renders a task and checks its keys."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from sqlbaton_compiler.sayn.keys import (
     SqlKeys,
     TaskKeys,
     check,
-    configured,
+    with_config,
 )
 from sqlbaton_compiler.sayn.listings import SQL_FOLDER, Listing
 from sqlbaton_compiler.sayn.python_code import PythonCode
@@ -40,7 +40,7 @@ class Task:
     keys: TaskKeys = field(default_factory=lambda: TaskKeys(type="dummy"))
     sql: str | None = None
     table: Target | None = None  # The destination, before suffixes and prefixes.
-    further_keys: dict[str, Any] = field(default_factory=dict)  # For a Python class's `config`.
+    extra_keys: dict[str, Any] = field(default_factory=dict)  # For a Python class's `config`.
 
 
 class TaskReader:
@@ -53,7 +53,8 @@ class TaskReader:
         self._project = project
         self._templates = templates
         self._naming = naming
-        self._config: dict[str, Any] = {}  # What the task's own file says, which wins.
+        # Keys from the task's SQL or code, which override the listed keys.
+        self._config: dict[str, Any] = {}
         names, uses = {"name": listing.name, "group": listing.group}, list[Use]()
         parameters = listing.keys.parameters(templates, names, uses)
         self._scope = parameters | {TASK: names}
@@ -66,7 +67,7 @@ class TaskReader:
         computed = self._read_code(python) if shape is PythonKeys else []
         if "file_name" in shape.__struct_fields__:
             self._read_sql()
-        keys, misfits = fit(configured(self._written, self._config), shape, ["preset"])
+        keys, misfits = fit(with_config(self._written, self._config), shape, ["preset"])
         if misfits or not keys:
             faults = (
                 Diagnostic(each.message, each.fix, self._locate(each.path), code=each.code)
@@ -80,12 +81,12 @@ class TaskReader:
             raise UserError(
                 Diagnostic(str(error), error.fix, self._locate((error.key,)), code="invalid-config")
             ) from error
-        if faults_of_code := [fault for each in computed if (fault := _unless_listed(keys, *each))]:
-            raise UserError(*faults_of_code)
-        for use in [Use("src", name) for name in listed(keys.sources)]:
-            self._add(use, ("sources",))
-        for use in [Use("out", name) for name in listed(keys.outputs)]:
-            self._add(use, ("outputs",))
+        if errors := [found for each in computed if (found := _non_literal_error(keys, *each))]:
+            raise UserError(*errors)
+        for name in listed(keys.sources):
+            self._add(Use("src", name), ("sources",))
+        for name in listed(keys.outputs):
+            self._add(Use("out", name), ("outputs",))
         if isinstance(keys, SqlKeys) and keys.table:
             task.table = self._table(Use("out", keys.table.rstrip(".")), ("destination",))
         return task
@@ -107,7 +108,7 @@ class TaskReader:
 
     def _read_sql(self) -> None:
         if not isinstance(written := self._written.get("file_name"), str):
-            return  # Checking the keys will say so.
+            return  # The check of the keys reports this.
         path = normpath(join(SQL_FOLDER, written))
         if not is_visible(self._project, path):
             known = (each.partition("/")[2] for each in self._project.files(SQL_FOLDER))
@@ -125,15 +126,12 @@ class TaskReader:
         self._config = rendered.config
         if early := next((key for key in _READ_BEFORE_SQL if key in self._config), None):
             message = f'"{early}" is needed before this file is read, so config(…) cannot set it.'
-            raise UserError(
-                Diagnostic(
-                    message, "Move it to the task.", self._locate((early,)), code="invalid-config"
-                )
-            )
+            at = self._locate((early,))
+            raise UserError(Diagnostic(message, "Move it to the task.", at, code="invalid-config"))
 
     def _read_code(self, python: PythonCode) -> list[tuple[str, Location]]:
         known = PythonKeys.__struct_encode_fields__
-        self._task.further_keys = {k: v for k, v in self._written.items() if k not in known}
+        self._task.extra_keys = {k: v for k, v in self._written.items() if k not in known}
         self._written = {key: value for key, value in self._written.items() if key in known}
         if not isinstance(dotted := self._written.get("class"), str):
             return []
@@ -145,17 +143,17 @@ class TaskReader:
         return reading.computed
 
     def _refuse_misspelt_keys(self, code: str) -> None:
-        """Other keys are for the class's `config`. But `parent`, if unused, is a lost edge."""
+        """Refuse an extra key that resembles a known key and that the code never mentions.
+
+        Extra keys go to the class's `config`, so `parent` for `parents` would silently lose an
+        edge.
+        """
         known = [*PythonKeys.__struct_encode_fields__, "parameters", "preset"]
-        for key in self._task.further_keys:
+        for key in self._task.extra_keys:
             close = get_close_matches(key.lower(), known, 1, 0.8)
             if close and not re.search(rf"\b{re.escape(key)}\b", code):
-                fix = f'Did you mean "{close[0]}"?'
-                raise UserError(
-                    Diagnostic(
-                        f'Unknown key "{key}".', fix, self._locate((key,)), code="unknown-key"
-                    )
-                )
+                message, fix = f'Unknown key "{key}".', f'Did you mean "{close[0]}"?'
+                raise UserError(Diagnostic(message, fix, self._locate((key,)), code="unknown-key"))
 
     def _add(self, use: Use, where: KeyPath | Location) -> None:
         self._table(use, where)
@@ -174,8 +172,8 @@ class TaskReader:
         return self._listing.keys.locate(path)
 
 
-def _unless_listed(keys: TaskKeys, what: str, at: Location) -> Diagnostic | None:
-    """Refuse what the code computes, unless the task lists the edges that it would have given."""
+def _non_literal_error(keys: TaskKeys, what: str, at: Location) -> Diagnostic | None:
+    """Return the error for a computed value, unless the task lists its dependencies itself."""
     key = _EDGES.get(what, what)
     if key not in _EDGES.values():
         message = f'The "{key}" of @task must be a literal, since a compile never runs this code.'

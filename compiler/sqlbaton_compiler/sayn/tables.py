@@ -1,4 +1,4 @@
-"""Says what a task says of its table in the keys of Dataform's config."""
+"""Converts a SAYN task's table settings to a Dataform config."""
 
 from typing import Any
 

@@ -1,5 +1,6 @@
-"""What a project's settings files, its profile and a compile's options say together."""
+"""Combines a project's settings files, its profile and a compile's options."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal
 
@@ -17,10 +18,10 @@ from sqlbaton_compiler.settings.dataform_files import (
     overridden,
     written_settings,
 )
-from sqlbaton_compiler.settings.policy_keys import Budgets, ReservationEntry, price_of
+from sqlbaton_compiler.settings.policy_keys import Budgets, ReservationEntry
 from sqlbaton_compiler.settings.profiles import Profiles
 from sqlbaton_compiler.settings.project_file import ProjectFile
-from sqlbaton_compiler.settings.run_parameters import caution_about, declared_as
+from sqlbaton_compiler.settings.run_parameters import parse_type, pattern_warning
 from sqlbaton_compiler.settings.sayn_files import Flavour, SaynFiles, flavour_of
 
 # Where a project without Dataform's settings keeps its tables on a laptop.
@@ -28,7 +29,10 @@ _LOCAL = {"default_database": "local", "default_schema": "analytics"}
 
 
 class Configuration:
-    """Read before any action is. It raises UserError if there is nothing to go on with."""
+    """The settings of one compile, which are read before any action.
+
+    Raises UserError if the settings are too broken for the compile to go on.
+    """
 
     def __init__(
         self, project: Folder, options: CompileOptions, diagnostics: list[Diagnostic]
@@ -54,15 +58,16 @@ class Configuration:
         self.run_parameters = dict(self._run_parameters(set(declared), diagnostics))
         settings = overridden(structs.replace(written, **self.profiles.settings()), options)
         settings = structs.replace(settings, vars=msgspec.to_builtins(self.parameters.values))
-        self.settings = settings if has_dataform_settings(project) else self._placed(settings)
-        self.unprofiled = written  # What SAYN calls production.
+        if not has_dataform_settings(project):
+            settings = self._with_local_defaults(settings)
+        self.settings = settings
+        self.unprofiled = written  # Before the profile and the flags. `from_prod` uses these.
 
-        prices = [price_of(*self._budgets(profiled), diagnostics) for profiled in (True, False)]
-        self.price_per_tib = next(p for p in (*prices, DEFAULT_PRICE_PER_TIB) if p is not None)
+        self.price_per_tib = self._price_per_tib(diagnostics)
 
     @property
     def declares_parameters(self) -> bool:
-        """Only then is Jinja in SQLX evaluated."""
+        """Whether the project has parameters, which turns on Jinja in SQLX."""
         files = (self.file.keys, self.sayn.keys)
         return any(
             keys.parameters is not None or any("parameters" in p for p in keys.presets.values())
@@ -71,16 +76,26 @@ class Configuration:
 
     @property
     def budgets(self) -> tuple[Budgets, Part]:
-        return self._budgets(profiled=True)
+        owner = self.profiles.setting("budgets") or self.file
+        return owner.keys.budgets or Budgets(), owner.part.at("budgets")
 
     @property
     def reservations(self) -> tuple[tuple[ReservationEntry, ...], Part]:
         owner = self.profiles.setting("reservations") or self.file
         return owner.keys.reservations or (), owner.part.at("reservations")
 
-    def _budgets(self, profiled: bool) -> tuple[Budgets, Part]:
-        owner = (self.profiles.setting("budgets") if profiled else None) or self.file
-        return owner.keys.budgets or Budgets(), owner.part.at("budgets")
+    def _price_per_tib(self, diagnostics: list[Diagnostic]) -> float:
+        """Return the profile's price, or else the project's, or else the default."""
+        prices = []
+        for owner in filter(None, [self.profiles.setting("budgets"), self.file]):
+            price = (owner.keys.budgets or Budgets()).price_per_tib
+            if price is not None and 0 <= price < math.inf:
+                prices.append(price)
+            elif price is not None:
+                part = owner.part.at("budgets", "price_per_tib")
+                message = f"{price} is not a valid price."
+                diagnostics.append(part.fault(message, "Give 0 or more.", code="invalid-budget"))
+        return prices[0] if prices else DEFAULT_PRICE_PER_TIB
 
     def _written_settings(self, diagnostics: list[Diagnostic]) -> Settings:
         has_tasks = self.flavour is Flavour.SAYN or (
@@ -91,7 +106,7 @@ class Configuration:
             settings = written_settings(self.project, diagnostics)
         return structs.replace(settings, **self.sayn.keys.settings())
 
-    def _placed(self, settings: Settings) -> Settings:
+    def _with_local_defaults(self, settings: Settings) -> Settings:
         missing = {key: name for key, name in _LOCAL.items() if not getattr(settings, key)}
         if missing and self.warehouse == "bigquery":
             message = "To run on BigQuery, this project must name its project and its dataset."
@@ -124,25 +139,22 @@ class Configuration:
         for name, written in self.file.keys.run_parameters.items():
             part = self.file.part.at("run_parameters", name)
             if name not in declared and name not in parameters.DATES:
-                diagnostics.append(
-                    part.fault(*parameters.undeclared(name, declared), code="unknown-parameter")
+                problem = parameters.undeclared(name, declared)
+                diagnostics.append(part.fault(*problem, code="unknown-parameter"))
+                continue
+            if name not in declared and written != "date":
+                message, fix = f"{name} is a date.", f'Write "{name}: date".'
+                diagnostics.append(part.fault(message, fix, code="invalid-run-parameter"))
+                continue
+            try:
+                parameter = parse_type(written)
+            except ValueError as error:
+                fix = (
+                    "Write date, timestamp, integer, number, boolean, "
+                    'a list of choices, or {pattern: "…"}.'
                 )
-            elif name not in declared and written != "date":
-                diagnostics.append(
-                    part.fault(
-                        f"{name} is a date.", f'Write "{name}: date".', code="invalid-run-parameter"
-                    )
-                )
-            else:
-                try:
-                    parameter = declared_as(written)
-                except ValueError as error:
-                    fix = (
-                        "Write date, timestamp, integer, number, boolean, "
-                        'a list of choices, or {pattern: "…"}.'
-                    )
-                    diagnostics.append(part.fault(str(error), fix, code="invalid-run-parameter"))
-                    continue
-                if caution := caution_about(parameter):
-                    diagnostics.append(part.fault(*caution, "warning", code="loose-run-parameter"))
-                yield name, parameter
+                diagnostics.append(part.fault(str(error), fix, code="invalid-run-parameter"))
+                continue
+            if warning := pattern_warning(parameter):
+                diagnostics.append(part.fault(*warning, "warning", code="loose-run-parameter"))
+            yield name, parameter

@@ -26,12 +26,12 @@ def without_credentials(files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def read_sayn_settings(project: Folder) -> Document:
-    """Read settings.yaml less its credentials, and let nothing read or quote it again."""
-    project.read(SAYN_SETTINGS)  # These errors, such as of a link or an encoding, quote nothing.
+    """Read settings.yaml without its credentials, and block any later read of the file."""
+    project.read(SAYN_SETTINGS)  # Errors from this read, such as a bad encoding, quote no text.
     try:
         document = read_yaml(project, SAYN_SETTINGS, dates=True)
     except UserError as error:
-        # The parser's own words may quote a password.
+        # The parser's message may quote a password.
         at = Location(SAYN_SETTINGS, (error.diagnostics[0].at or Location("")).line)
         message, fix = "This cannot be read as YAML.", "Check its indentation and its quotes."
         raise UserError(Diagnostic(message, fix, at, code="invalid-yaml")) from None
@@ -50,30 +50,34 @@ def _holds_credentials(path: str, files: Mapping[str, bytes]) -> bool:
 
 
 def _storable(content: bytes) -> bytes:
-    """Write the file anew, since a comment or an anchor may hold a secret too."""
+    """Rebuild the file from its public keys, since a comment or an anchor may hold a secret."""
     from sqlbaton_compiler.files import yaml_syntax
 
     try:
         value, _ = yaml_syntax.parse(content.decode("utf-8-sig"), dates=True)
         return yaml_syntax.dump(_public(value)).encode()
     except (yaml_syntax.BadYaml, UnicodeDecodeError, RecursionError) as error:
-        return b"\n" * (getattr(error, "line", 1) - 1) + b"]"  # It must still fail, and there.
+        # Invalid YAML stays invalid at the same line, without its text.
+        return b"\n" * (getattr(error, "line", 1) - 1) + b"]"
 
 
 def _public(settings: Any) -> Any:
-    """Keep what a compile reads. An unknown key stays, to be reported, but not its value."""
-    settings = _only(settings, ("default_profile", "profiles"))
+    """Keep the keys that a compile reads.
+
+    An unknown key stays for its error, but loses its value.
+    """
+    settings = _keep_keys(settings, ("default_profile", "profiles"))
     if isinstance(settings, dict) and settings.get("profiles"):
         profiles = settings["profiles"]
         settings["profiles"] = (
-            {name: _only(keys, Profile.__struct_fields__) for name, keys in profiles.items()}
+            {name: _keep_keys(keys, Profile.__struct_fields__) for name, keys in profiles.items()}
             if isinstance(profiles, dict)
             else []
         )
     return settings
 
 
-def _only(mapping: Any, keys: tuple[str, ...]) -> Any:
+def _keep_keys(mapping: Any, keys: tuple[str, ...]) -> Any:
     if not isinstance(mapping, dict):
         return None if mapping is None else []
     return {k: v if k in keys else None for k, v in mapping.items() if k != "credentials"}

@@ -11,7 +11,7 @@ from sqlbaton_compiler.model.graph import DataformSettings, Settings
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.settings.file_names import DATAFORM_JSON, WORKFLOW_SETTINGS
 
-_FLAGS_ROUND_OVERRIDES = {
+_OVERRIDE_WITH_FLAG = {
     "database_suffix": "{override}_{flag}",
     "schema_suffix": "{override}_{flag}",
     "table_prefix": "{flag}_{override}",
@@ -19,7 +19,7 @@ _FLAGS_ROUND_OVERRIDES = {
 
 
 class _CommonKeys(DataformSettings, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Keys that both files have. Those of type Any mean nothing outside Dataform."""
+    """Keys that both files have. Keys of type Any are accepted and ignored."""
 
     include_tests_in_compiled_graph: Any = None
     dataform_core_version: Any = None
@@ -52,7 +52,7 @@ def has_dataform_settings(project: Folder) -> bool:
 
 
 def written_settings(project: Folder, diagnostics: list[Diagnostic]) -> Settings:
-    """Return the settings as the file has them. Raise if there is nothing to go on with."""
+    """Return the settings as the file has them. Raise UserError if it cannot be used."""
     written = structs.asdict(_read_file(project, diagnostics))
     values = {key: written[key] for key in Settings.__struct_fields__ if key in written}
     values["default_database"] = values["default_database"] or written.get("gcloud_project_id", "")
@@ -61,10 +61,12 @@ def written_settings(project: Folder, diagnostics: list[Diagnostic]) -> Settings
 
 
 def overridden(settings: Settings, options: CompileOptions) -> Settings:
-    given = structs.asdict(options) | {"warehouse": None}  # To JavaScript, it is always BigQuery.
+    """Apply the command's flags to the settings."""
+    # JavaScript always sees "bigquery" as the warehouse.
+    given = structs.asdict(options) | {"warehouse": None}
     values = {key: given[key] for key in Settings.__struct_fields__ if type(given.get(key)) is str}
-    # An override takes the place of a prefix and a suffix. That of a flag must still count.
-    for flag, joined in _FLAGS_ROUND_OVERRIDES.items():
+    # An override replaces any prefix and suffix, so a flag's value is added to the override.
+    for flag, joined in _OVERRIDE_WITH_FLAG.items():
         key = f"{flag.partition('_')[0]}_override"
         if given[flag] and (override := getattr(settings, key)):
             values[key] = joined.format(flag=given[flag], override=override)
@@ -87,7 +89,7 @@ def _read_file(project: Folder, diagnostics: list[Diagnostic]) -> _CommonKeys:
     elif project.has(misspelt := WORKFLOW_SETTINGS.replace(".yaml", ".yml")):
         fix = f"Name it {WORKFLOW_SETTINGS}."
         raise UserError(
-            Diagnostic("This is not read.", fix, Location(misspelt), code="file-not-read")
+            Diagnostic("This file is not read.", fix, Location(misspelt), code="file-not-read")
         )
     else:
         message = f"This folder is not a project: it has no {WORKFLOW_SETTINGS} or {DATAFORM_JSON}."

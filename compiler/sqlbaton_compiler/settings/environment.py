@@ -6,18 +6,18 @@ import re
 from sqlbaton_compiler.model.errors import UsageError
 
 _PREFIXES = ("SAYN_PARAMETER_", "SQLBATON_PARAMETER_")
-_SAYNS_NAMING = re.compile(r"SAYN_((?:DATABASE|SCHEMA|TABLE)_(?:PREFIX|SUFFIX|OVERRIDE))")
+_SAYN_NAMING = re.compile(r"SAYN_((?:DATABASE|SCHEMA|TABLE)_(?:PREFIX|SUFFIX|OVERRIDE))")
 
 
 def environment_parameters() -> dict[str, str]:
-    """Read them, and refuse a variable that would leave a run writing other tables than meant."""
+    """Read the parameters. Refuse a variable that would make a run write the wrong tables."""
     for name, value in os.environ.items():
         if name.startswith(_PREFIXES) and not value.strip():
             fix = f"Give it a value, or unset it. For empty text, write {name}=\"''\"."
             raise UsageError(
                 "parameters", f"The variable {name} is empty.", fix, code="empty-variable"
             )
-        if naming := _SAYNS_NAMING.fullmatch(name):
+        if naming := _SAYN_NAMING.fullmatch(name):
             message = f"SAYN renames tables by the variable {name}, and SQLBaton does not."
             fix = f'Unset it, and set "{naming[1].lower()}" in a profile.'
             raise UsageError("profile", message, fix, code="unsupported-variable")

@@ -8,7 +8,7 @@ DATAFORM_JSON = "dataform.json"
 SAYN_PROJECT = "project.yaml"
 PROJECT_FILE = "sqlbaton.yaml"
 
-# Each of these makes a folder a project of Dataform or SAYN. PROJECT_FILE may stand beside it.
+# Any one of these makes a folder a Dataform or SAYN project, with or without PROJECT_FILE.
 MAIN_SETTINGS = (WORKFLOW_SETTINGS, DATAFORM_JSON, SAYN_PROJECT)
 
 

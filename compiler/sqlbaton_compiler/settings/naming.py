@@ -1,4 +1,4 @@
-"""What `src` and `out` make of a table's name. runtime/names.js names actions by the same rule."""
+"""Applies prefixes and suffixes to the names in `src` and `out`, as runtime/names.js does."""
 
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -10,7 +10,7 @@ _LEVELS = {None: 0, "schema": 1, "db": 2}
 
 
 class Use(NamedTuple):
-    """A call of `src` or `out`. With a level, or dots at its end, it names a dataset or project."""
+    """A call of `src` or `out`. A level, or trailing dots, make it name a dataset or a project."""
 
     role: Literal["src", "out"]
     name: str
@@ -29,10 +29,11 @@ class Naming:
     connection: str | None = None
     other_connections: frozenset[str] = frozenset()
     declared: frozenset[Target] = frozenset()  # Declarations keep their names.
-    renamed: set[Target] = field(default_factory=set)  # The tables so far whose names changed.
+    # Collects the tables that `final` has renamed.
+    renamed: set[Target] = field(default_factory=set)
 
     def text(self, use: Use) -> str:
-        """Return the name to write into SQL. As in SAYN it has no quotes; it has its dataset."""
+        """Return the name to write into SQL. It has a dataset and, as in SAYN, no quotes."""
         parts, level = self._parts(use)
         written = ".".join(parts)
         from_prod = use.role == "src" and any(fnmatchcase(written, p) for p in self.from_prod)
@@ -43,7 +44,7 @@ class Naming:
         return ".".join(filter(None, names if needs_project else names[1:]))
 
     def canonical(self, use: Use) -> Target | None:
-        """Return the table before suffixes and prefixes, if it is a table that is named."""
+        """Return the table before suffixes and prefixes, or None for a dataset or a project."""
         parts, level = self._parts(use)
         return None if level else self._target(parts)
 
@@ -57,9 +58,9 @@ class Naming:
         if target in self.declared:
             return target
         return Target(
-            _affixed(target.database, "database", settings),
-            _affixed(target.schema, "schema", settings),
-            _affixed(target.name, "table", settings),
+            _with_affixes(target.database, "database", settings),
+            _with_affixes(target.schema, "schema", settings),
+            _with_affixes(target.name, "table", settings),
         )
 
     def _target(self, parts: list[str]) -> Target:
@@ -79,7 +80,7 @@ class Naming:
         return parts, level
 
 
-def _affixed(name: str, kind: str, settings: Settings) -> str:
+def _with_affixes(name: str, kind: str, settings: Settings) -> str:
     prefix, suffix, override = (
         getattr(settings, f"{kind}_{how}") for how in ("prefix", "suffix", "override")
     )

@@ -1,9 +1,9 @@
-"""The values of a project's parameters, from the lowest layer to the highest."""
+"""Works out the value of each parameter from all the places that can set it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import to_builtins
 
@@ -16,9 +16,9 @@ DATES = ("start_dt", "end_dt")
 
 @dataclass(frozen=True)
 class Parameters:
-    values: dict[str, Any]  # Dataform's vars among them.
-    built_in: dict[str, Any]  # start_dt, end_dt and full_load. A value of the same name hides one.
-    defaulted: frozenset[str]  # The built-ins that another run may give another value.
+    values: dict[str, Any]  # Includes Dataform's vars.
+    built_in: dict[str, Any]  # start_dt, end_dt and full_load, unless `values` hides them.
+    defaulted: frozenset[str]  # The built-ins that were not set, and so may differ in another run.
 
     def as_json(self, names: Iterable[str]) -> dict[str, Any]:
         every = self.built_in | self.values
@@ -31,6 +31,7 @@ def resolve(
     options: CompileOptions,
     diagnostics: list[Diagnostic],
 ) -> Parameters:
+    """Apply the profile, the environment and the flags, in that order, to the declared values."""
     values = dict(declared)
     for layer in profiles.layers:
         is_chosen = layer.name == profiles.name
@@ -38,11 +39,8 @@ def resolve(
             if name not in declared and name not in DATES:
                 part = layer.part.at("parameters", name)
                 problem = undeclared(name, declared)
-                diagnostics.append(
-                    part.fault(
-                        *problem, "error" if is_chosen else "warning", code="unknown-parameter"
-                    )
-                )
+                severity: Literal["error", "warning"] = "error" if is_chosen else "warning"
+                diagnostics.append(part.fault(*problem, severity, code="unknown-parameter"))
             elif is_chosen:
                 values[name] = value
     known = [*declared, *options.vars, *DATES]
@@ -52,24 +50,27 @@ def resolve(
         spelled.get(name) or spelled.get(name.casefold(), name): text
         for name, text in options.environment_parameters.items()
     }
-    values |= _read(environment, declared, known, " It is set in the environment.", diagnostics)
+    values |= _parse_values(
+        environment, declared, known, " It is set in the environment.", diagnostics
+    )
     values |= options.vars
     values |= {name: day for name in DATES if (day := getattr(options, name))}
-    values |= _read(options.parameters, declared, known, "", diagnostics)
+    values |= _parse_values(options.parameters, declared, known, "", diagnostics)
     return _with_built_ins(values, {*declared, *options.vars}, options, diagnostics)
 
 
 def undeclared(name: str, declared: Collection[str]) -> tuple[str, str]:
+    """Return the message and the fix for a parameter that is not declared."""
     advice = 'Give it a default under "parameters", in sqlbaton.yaml or project.yaml.'
     fix = did_you_mean(name, [*declared, *DATES], advice)
     return f'The project declares no parameter "{name}".', fix
 
 
-def _read(
+def _parse_values(
     texts: Mapping[str, str],
     declared: Mapping[str, Any],
     known: Collection[str],
-    whence: str,
+    origin_note: str,
     diagnostics: list[Diagnostic],
 ) -> Iterator[tuple[str, Any]]:
     for name, text in texts.items():
@@ -77,23 +78,20 @@ def _read(
 
         if name not in known:
             message, fix = undeclared(name, known)
-            diagnostics.append(Diagnostic(message + whence, fix, code="unknown-parameter"))
+            diagnostics.append(Diagnostic(message + origin_note, fix, code="unknown-parameter"))
             continue
         try:
             value, node = yaml_syntax.parse(text, dates=True)
-            # To YAML, "#1" is no document, and "Team #1" ends in a comment.
+            # Plain text is kept as written, since YAML would take the # of "Team #1" for a comment.
             is_plain = isinstance(value, str) and not getattr(node, "style", None)
             yield name, text if is_plain or not node else value
         except (yaml_syntax.BadYaml, RecursionError):
             if isinstance(declared.get(name), str):
                 yield name, text
             else:
-                message = f'The value of the parameter "{name}" is not YAML.{whence}'
-                diagnostics.append(
-                    Diagnostic(
-                        message, "If it is text, put it in quotes.", code="invalid-parameter"
-                    )
-                )
+                message = f'The value of the parameter "{name}" is not YAML.{origin_note}'
+                fix = "If it is text, put it in quotes."
+                diagnostics.append(Diagnostic(message, fix, code="invalid-parameter"))
 
 
 def _with_built_ins(
@@ -106,26 +104,20 @@ def _with_built_ins(
     days = dict.fromkeys(DATES, date.fromordinal(max(1, now.toordinal() - 1)))
     defaulted = {*DATES} if options.full_load else {*DATES, "full_load"}
     for name in DATES:
-        if name in declared:  # The project's own parameter, which may hold anything.
+        if name in declared:  # A declared parameter of this name need not be a date.
             given = _day(values[name])
         elif name not in values:
             continue
         elif not (given := _day(written := values.pop(name))):
-            diagnostics.append(
-                Diagnostic(
-                    f'{name} cannot be "{written}".', "Write YYYY-MM-DD.", code="invalid-date"
-                )
-            )
+            message = f'{name} cannot be "{written}".'
+            diagnostics.append(Diagnostic(message, "Write YYYY-MM-DD.", code="invalid-date"))
         if given:
             days[name] = given
             defaulted.remove(name)
     if days["start_dt"] > days["end_dt"] and not any(name in declared for name in DATES):
         message = f"start_dt, {days['start_dt']}, is after end_dt, {days['end_dt']}."
-        diagnostics.append(
-            Diagnostic(
-                message, "Give both, in order. Each defaults to yesterday.", code="invalid-date"
-            )
-        )
+        fix = "Give both, in order. Each defaults to yesterday."
+        diagnostics.append(Diagnostic(message, fix, code="invalid-date"))
     return Parameters(values, days | {"full_load": options.full_load}, frozenset(defaulted))
 
 

@@ -1,16 +1,11 @@
 """The keys of the reservations, the budgets and the sources."""
 
-import math
-
 from msgspec import Struct
-
-from sqlbaton_compiler.files.documents import Part
-from sqlbaton_compiler.model.errors import Diagnostic
 
 
 class Override(Struct, forbid_unknown_fields=True):
     actions: tuple[str, ...]
-    action_bytes: str | int | None  # None lifts the limit.
+    action_bytes: str | int | None  # None means no limit.
 
 
 class Budgets(Struct, forbid_unknown_fields=True):
@@ -31,15 +26,3 @@ class SourceKeys(Struct, forbid_unknown_fields=True):
     error_after: str | int | None = None
     loaded_at: str | None = None
     wait: str | int | None = None
-
-
-def price_of(budgets: Budgets, part: Part, diagnostics: list[Diagnostic]) -> float | None:
-    price = budgets.price_per_tib
-    if price is None or 0 <= price < math.inf:
-        return price
-    diagnostics.append(
-        part.at("price_per_tib").fault(
-            f"{price} is no price.", "Give 0 or more.", code="invalid-budget"
-        )
-    )
-    return None

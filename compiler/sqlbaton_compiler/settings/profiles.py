@@ -16,11 +16,11 @@ _SETTING_OF = {
     "dataset": "default_schema",
     "location": "default_location",
 }
-_PLACES = {*_SETTING_OF, *_SETTING_OF.values(), "assertion_schema", "warehouse"}
+_NEVER_BLANK = {*_SETTING_OF, *_SETTING_OF.values(), "assertion_schema", "warehouse"}
 
 
 class NamingKeys(Struct, kw_only=True, forbid_unknown_fields=True):
-    """How the names that a project writes become those in the warehouse."""
+    """The keys that turn the names in a project into names in the warehouse."""
 
     database_prefix: str | None = None
     database_suffix: str | None = None
@@ -40,7 +40,7 @@ class NamingKeys(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Profile(NamingKeys, kw_only=True):
-    """None, for a key that is left out, leaves a setting as it is."""
+    """A profile's keys. A key that is left out is None, and changes nothing."""
 
     parameters: dict[str, Any] | None = None
     vars: dict[str, str] | None = None  # Unlike parameters, these need no declaration.
@@ -68,7 +68,7 @@ class ProfileKeys(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Layer(NamedTuple):
-    """What one file says of a profile."""
+    """One file's keys for a profile."""
 
     name: str
     keys: Profile
@@ -98,7 +98,7 @@ class Profiles:
         return sorted({layer.name for layer in self.layers})
 
     def unknown(self, name: str) -> tuple[str, str]:
-        """Give the message and the fix for a name that is no profile's."""
+        """Return the message and the fix for an unknown profile."""
         known = self.names
         advice = f"Choose from {', '.join(known)}." if known else "Add it to sqlbaton.yaml."
         return f'There is no profile "{name}".', did_you_mean(name, known, advice)
@@ -114,21 +114,21 @@ class Profiles:
 
     def settings(self) -> Mapping[str, Any]:
         given = {key: text for layer in self.chosen for key, text in layer.keys.settings().items()}
-        given.pop("warehouse", None)  # To JavaScript, it is always BigQuery.
+        given.pop("warehouse", None)  # JavaScript always sees "bigquery" as the warehouse.
         return given
 
     def setting(self, key: str) -> Layer | None:
-        """Return the layer that has the last word on a key."""
+        """Return the last layer of the chosen profile that sets a key."""
         having = (layer for layer in reversed(self.chosen) if getattr(layer.keys, key) is not None)
         return next(having, None)
 
 
 def _blank_keys(layer: Layer) -> Iterator[Diagnostic]:
-    """A script that writes a profile leaves these where a variable is unset."""
+    """Refuse blank values, which a script leaves if it writes a profile from an unset variable."""
     written = layer.part.document.value["profiles"].get(layer.name)
     for key, value in written.items() if isinstance(written, dict) else ():
         is_affix = key in NamingKeys.__struct_fields__
         is_blank = value is None or (isinstance(value, str) and not value.strip())
-        if is_blank and (key in _PLACES or (is_affix and value != "")):
+        if is_blank and (key in _NEVER_BLANK or (is_affix and value != "")):
             fix = "Give it one, or remove it." + ' To clear the setting, write "".' * is_affix
             yield layer.part.at(key).fault(f'"{key}" has no value.', fix, code="empty-setting")

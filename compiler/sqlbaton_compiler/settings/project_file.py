@@ -1,4 +1,4 @@
-"""sqlbaton.yaml: what a project says beyond Dataform's own files."""
+"""Reads sqlbaton.yaml, which holds the settings that Dataform's own files lack."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ class Lint(Struct, forbid_unknown_fields=True):
 
 
 class Check(Struct, forbid_unknown_fields=True):
-    """Selectors of the actions whose SQL `check` is wrong about."""
+    """Selectors of the actions that `sqlbaton check` should ignore."""
 
     ignore: tuple[str, ...] = ()
 
@@ -32,20 +32,20 @@ class Release(Struct, forbid_unknown_fields=True):
 
 
 class NullKeys(Struct, forbid_unknown_fields=True):
-    """Selectors of the tables in which a new row with a NULL key is not matched to one twin."""
+    """Selectors of the tables that override the default handling of rows with a NULL key."""
 
     insert: tuple[str, ...] = ()
     replace: tuple[str, ...] = ()  # Only for SAYN's delete_key.
 
 
 class ScheduleKeys(Schedule, frozen=True):
-    """A schedule as it is written, where a parameter's value has its own type."""
+    """A schedule as the file has it, where parameters are YAML values and not yet text."""
 
     parameters: dict[str, Any] = {}
 
 
 class FileKeys(ProfileKeys, kw_only=True):
-    """The file's keys. A new one is a field here, and is checked and located like the rest."""
+    """The file's keys. A field added here is checked and located automatically."""
 
     name: str = ""
     parameters: dict[str, Any] | None = None
@@ -65,33 +65,28 @@ class FileKeys(ProfileKeys, kw_only=True):
 
 
 class ProjectFile:
-    """It may be absent. If it cannot be read, nothing that depends on a profile is known."""
+    """sqlbaton.yaml, which may be absent. Raises UserError if the file cannot be parsed."""
 
     def __init__(self, project: Folder, diagnostics: list[Diagnostic]) -> None:
         self.is_present = project.has(PROJECT_FILE)
         self.part = Part.absent(project, PROJECT_FILE)
         if self.is_present:
-            self.part = Part(
-                _without_addresses(read_yaml(project, PROJECT_FILE, dates=True), diagnostics)
-            )
+            document = read_yaml(project, PROJECT_FILE, dates=True)
+            self.part = Part(_without_addresses(document, diagnostics))
         elif project.has("sqlbaton.yml"):
-            at = Location("sqlbaton.yml")
-            diagnostics.append(
-                Diagnostic(
-                    "This is not read.", f"Name it {PROJECT_FILE}.", at, code="file-not-read"
-                )
-            )
+            fix, at = f"Name it {PROJECT_FILE}.", Location("sqlbaton.yml")
+            diagnostics.append(Diagnostic("This file is not read.", fix, at, code="file-not-read"))
         self.keys = self.part.document.fit(FileKeys, diagnostics) or FileKeys()
 
 
 def _without_addresses(document: Document, diagnostics: list[Diagnostic]) -> Document:
-    """Refuse a notification's address before any other error can quote it to logs and chats."""
+    """Report and remove notification addresses, so that no other error can quote one."""
     written = document.value.get("notifications") if isinstance(document.value, dict) else None
     if "://" not in repr(written):
         return document
     entries = written if isinstance(written, dict) else {}
-    sound = {name: keys for name, keys in entries.items() if "://" not in repr((name, keys))}
-    first = [name for name in entries if name not in sound][:1]
+    safe = {name: keys for name, keys in entries.items() if "://" not in repr((name, keys))}
+    first = [name for name in entries if name not in safe][:1]
     at = structs.replace(document.locate(("notifications", *first)), source_line=None)
     fix = (
         "Put the address in the secret PREFIX-notify-NAME or, for `serve`, in"
@@ -99,4 +94,4 @@ def _without_addresses(document: Document, diagnostics: list[Diagnostic]) -> Doc
     )
     message = "A notification's address is a secret, and does not belong in the project."
     diagnostics.append(Diagnostic(message, fix, at, code="address-in-project"))
-    return document.with_value(document.value | {"notifications": sound})
+    return document.with_value(document.value | {"notifications": safe})

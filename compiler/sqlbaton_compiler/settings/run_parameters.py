@@ -17,12 +17,13 @@ _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _TIME = r"[T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?(Z|[-+][0-9]{2}(:?[0-9]{2})?)?"
 _INTEGER = r"[-+]?[0-9]+"
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
-# Whatever a pattern admits: nothing that ends a string, starts a comment or parts two keywords.
+# Applies on top of any pattern, so that a value cannot end a string, start a comment or hold two
+# keywords.
 _ONE_WORD = r"(\w+([-.:@/]\w+)*)?"
 _ONE_WORD_RULE = "Text from a request is letters, digits and _, with single - . : @ or / between."
 _LIST_ADVICE = "For other values, list them as the parameter's choices."
 _NEGATED_CLASS = re.compile(r"\[\^(?:[^]\\]|\\.)*+\]")
-_NEVER_TAKEN = re.compile(r"""[ '"`;%&#]|\\s""")
+_ALWAYS_REFUSED = re.compile(r"""[ '"`;%&#]|\\s""")
 
 
 class _NotOneWord(ValueError):
@@ -30,18 +31,14 @@ class _NotOneWord(ValueError):
 
 
 def check(spec: Mapping[str, RunParameter], given: Mapping[str, object]) -> dict[str, str]:
-    """Return each value as YAML. It may come as JSON gives it, or as a command line's text."""
+    """Return each value as YAML text. A value may be a JSON value or text from a command line."""
     checked = {}
     for name, value in given.items():
         field = f"parameters.{name}"
         if name not in spec:
             fix = did_you_mean(name[:100], spec, "List it under run_parameters in sqlbaton.yaml.")
-            raise UsageError(
-                field,
-                f"A request may not set {json.dumps(name[:100])}.",
-                fix,
-                code="parameter-not-allowed",
-            )
+            message = f"A request may not set {json.dumps(name[:100])}."
+            raise UsageError(field, message, fix, code="parameter-not-allowed")
         try:
             checked[name] = _READERS[spec[name].type](value, spec[name])
         except _NotOneWord:
@@ -49,13 +46,13 @@ def check(spec: Mapping[str, RunParameter], given: Mapping[str, object]) -> dict
             raise UsageError(field, message, _LIST_ADVICE, code="invalid-parameter") from None
         except (ValueError, OverflowError):
             raise UsageError(
-                field, f'"{name}" must be {_wanted(spec[name])}.', code="invalid-parameter"
+                field, f'"{name}" must be {_describe_type(spec[name])}.', code="invalid-parameter"
             ) from None
     return checked
 
 
-def declared_as(written: Any) -> RunParameter:
-    """Read a type as sqlbaton.yaml gives it, or raise ValueError with what is wrong."""
+def parse_type(written: Any) -> RunParameter:
+    """Parse a type as sqlbaton.yaml gives it, or raise ValueError with the problem."""
     match written:
         case "date" | "timestamp" | "integer" | "number" | "boolean":
             return RunParameter(written)
@@ -66,7 +63,7 @@ def declared_as(written: Any) -> RunParameter:
             import regex
 
             try:
-                # Its own compiler writes a repeat out in full.
+                # `regex` expands a counted repeat in full, so a large count would exhaust memory.
                 if any(len(count) > 3 for count in re.findall(r"\{([0-9]+)", pattern)):
                     raise ValueError(f"A value has at most {MAX_CHARACTERS} characters.")
                 regex.compile(pattern)
@@ -76,16 +73,16 @@ def declared_as(written: Any) -> RunParameter:
     raise ValueError("This is not the type of a parameter.")
 
 
-def caution_about(parameter: RunParameter) -> tuple[str, str] | None:
-    """Say so if a pattern plainly asks for a character that no request may hold."""
-    if found := _NEVER_TAKEN.search(_NEGATED_CLASS.sub("", parameter.pattern)):
+def pattern_warning(parameter: RunParameter) -> tuple[str, str] | None:
+    """Return a warning and its fix if a pattern names a character that is always refused."""
+    if found := _ALWAYS_REFUSED.search(_NEGATED_CLASS.sub("", parameter.pattern)):
         message = f'This pattern admits "{found[0]}", which is always refused. {_ONE_WORD_RULE}'
         return message, _LIST_ADVICE
     return None
 
 
 def _text(value: object, form: str, *types: type) -> str:
-    """Return a value as text, if it is text or exactly one of the types, and has a form."""
+    """Return a value as text. It must be a string or one of `types`, and match `form`."""
     if type(value) not in (str, *types):
         raise ValueError
     text = json.dumps(value) if isinstance(value, bool) else str(value)
@@ -157,7 +154,7 @@ _READERS: dict[str, Callable[[Any, RunParameter], str]] = {
 }
 
 
-def _wanted(parameter: RunParameter) -> str:
+def _describe_type(parameter: RunParameter) -> str:
     return {
         "date": "a date, such as 2026-01-31",
         "timestamp": "a timestamp, such as 2026-01-31T08:00:00Z",

@@ -12,7 +12,7 @@ from sqlbaton_compiler.settings.dataform_files import has_dataform_settings
 from sqlbaton_compiler.settings.file_names import PROJECT_FILE, SAYN_PROJECT
 from sqlbaton_compiler.settings.profiles import NamingKeys, ProfileKeys
 
-_ONLY_SAYNS = re.compile(r"\b(required_credentials|default_db)\b")
+_SAYN_ONLY_KEY = re.compile(r"\b(required_credentials|default_db)\b")
 _TOP_KEY = re.compile(r"""^[{"']*+(\w++)["']? *+:""", re.MULTILINE)
 
 
@@ -25,11 +25,11 @@ class ProjectKeys(NamingKeys, kw_only=True):
 
 
 class Flavour(Enum):
-    """Whose project it is, which says how far the files with SAYN's names are taken as SAYN's."""
+    """The kind of project, which decides whether files with SAYN's names are read as SAYN's."""
 
-    SAYN = auto()  # It has SAYN's project.yaml, so all of them are.
-    SQLBATON = auto()  # It has sqlbaton.yaml, so those are that look like tasks or profiles.
-    DATAFORM = auto()  # They may be anything. Only a file with tasks of SAYN's types is read.
+    SAYN = auto()  # Has SAYN's project.yaml. All such files are read.
+    SQLBATON = auto()  # Has sqlbaton.yaml. Files that look like tasks or profiles are read.
+    DATAFORM = auto()  # Has neither. Only files with tasks of SAYN's types are read.
 
 
 def flavour_of(project: Folder, diagnostics: list[Diagnostic]) -> Flavour:
@@ -39,7 +39,7 @@ def flavour_of(project: Folder, diagnostics: list[Diagnostic]) -> Flavour:
 
 
 class SaynFiles:
-    """Either may be absent. A Dataform project's own files of these names are left alone."""
+    """Both files, which are optional. A Dataform project's files of these names are ignored."""
 
     def __init__(self, project: Folder, flavour: Flavour, diagnostics: list[Diagnostic]) -> None:
         self.keys, self.part = ProjectKeys(), Part.absent(project, SAYN_PROJECT)
@@ -56,16 +56,19 @@ class SaynFiles:
 
     @property
     def connection(self) -> str | None:
-        """What tasks call the warehouse."""
+        """The name by which tasks refer to the warehouse."""
         return self.keys.default_db or next(iter(self.keys.required_credentials), None)
 
 
 def _has_sayn_project(project: Folder, diagnostics: list[Diagnostic]) -> bool:
-    """Beside Dataform's settings, project.yaml is SAYN's if it says so, or has only SAYN's keys."""
+    """Say whether project.yaml is SAYN's.
+
+    Beside Dataform's settings, the file must have a key that only SAYN uses, or be valid for SAYN.
+    """
     if not project.has(SAYN_PROJECT):
         return False
-    text = _glance(project, SAYN_PROJECT)
-    if not has_dataform_settings(project) or _ONLY_SAYNS.search(text):
+    text = _text_or_empty(project, SAYN_PROJECT)
+    if not has_dataform_settings(project) or _SAYN_ONLY_KEY.search(text):
         return True
     if set(_TOP_KEY.findall(text)).isdisjoint(ProjectKeys.__struct_fields__):
         return False
@@ -82,10 +85,10 @@ def _has_sayn_project(project: Folder, diagnostics: list[Diagnostic]) -> bool:
 
 
 def _has_profiles(project: Folder, flavour: Flavour, diagnostics: list[Diagnostic]) -> bool:
-    """Without project.yaml, settings.yaml counts only where sqlbaton.yaml shows that it may."""
+    """Say whether to read settings.yaml, which needs SAYN's project.yaml or a sqlbaton.yaml."""
     if flavour is Flavour.SAYN:
         return True
-    keys = set(_TOP_KEY.findall(_glance(project, SAYN_SETTINGS)))
+    keys = set(_TOP_KEY.findall(_text_or_empty(project, SAYN_SETTINGS)))
     if keys.isdisjoint(ProfileKeys.__struct_fields__):
         return False
     if flavour is Flavour.DATAFORM:
@@ -97,8 +100,8 @@ def _has_profiles(project: Folder, flavour: Flavour, diagnostics: list[Diagnosti
     return flavour is Flavour.SQLBATON
 
 
-def _glance(project: Folder, path: str) -> str:
-    """Read a file that may be none of our business, so its faults are not reported."""
+def _text_or_empty(project: Folder, path: str) -> str:
+    """Read a file and ignore any error, since the file may belong to another tool."""
     try:
         return project.read(path)
     except UserError:

@@ -1,7 +1,7 @@
-"""Finds the plain faults of a condition in a config, and the names that it reads.
+"""Finds obvious syntax errors in a config's condition, and the names that the condition reads.
 
-The compiler has no parser. So this looks only at how operands and operators take turns, and
-passes over whatever is inside a call or a subquery.
+The compiler has no parser. So this only checks that operands and operators alternate, and skips the
+inside of calls and subqueries.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,12 +14,13 @@ _CLOSERS = {"(": ")", "[": "]"}
 _BINARY = frozenset({"AND", "OR", "BETWEEN", "IN", "IS", "LIKE", "=", "<", ">", "*", "/", ","})
 _CLAUSES = frozenset({"WHERE", "SELECT", "ON", "GROUP", "ORDER", "LIMIT", "JOIN", "AS", ";"})
 _VALUES = frozenset({"TRUE", "FALSE", "NULL", "END"})
-_PREFIXES = frozenset({"B", "R", "BR", "RB"})  # Of strings. A column of such a name is missed.
+# String prefixes. A column with such a name is missed.
+_PREFIXES = frozenset({"B", "R", "BR", "RB"})
 _NO_COLUMNS = ("CURRENT_", "_PARTITION", "UNKNOWN")
 
 
 class MalformedCondition(Exception):
-    """Says what is wrong."""
+    """The condition has a syntax error, which the message describes."""
 
 
 def names_in(condition: str) -> list[tuple[str, ...]]:
@@ -28,20 +29,21 @@ def names_in(condition: str) -> list[tuple[str, ...]]:
     _require_closed(found)
     words = keywords(found)
     has_type = any(a in ("ARRAY", "STRUCT", "RANGE") and b == "<" for a, b in pairwise(words))
-    return [] if has_type else list(_operands(found))  # Its < and > would pass for operators.
+    # A type's < and > would be mistaken for operators.
+    return [] if has_type else list(_operands(found))
 
 
 def _require_closed(found: Sequence[Token]) -> None:
-    awaited = []
+    expected = []
     for text in (token[0] for token in found):
         if text[0] in "'\"`" and (len(text) < 2 or text[-1] != text[0]):
             raise MalformedCondition(f"{text} is never closed")
         if text in _CLOSERS:
-            awaited.append(_CLOSERS[text])
-        elif text in _CLOSERS.values() and (not awaited or awaited.pop() != text):
+            expected.append(_CLOSERS[text])
+        elif text in _CLOSERS.values() and (not expected or expected.pop() != text):
             raise MalformedCondition(f'a "{text}" closes nothing')
-    if awaited:
-        raise MalformedCondition(f'a "{awaited[-1]}" is missing')
+    if expected:
+        raise MalformedCondition(f'a "{expected[-1]}" is missing')
 
 
 def _operands(found: Sequence[Token]) -> Iterator[tuple[str, ...]]:
@@ -70,7 +72,7 @@ def _operands(found: Sequence[Token]) -> Iterator[tuple[str, ...]]:
         is_value = word in _VALUES or word in (")", "]") or token[0][0].isdigit()
         is_point = word == "." and before.isdigit()
         after_operand = is_value or is_point or token.lastgroup == "string" or is_name(token, word)
-        after_operand |= word == "NOT" and _follows_operand(words, at)
+        after_operand |= word == "NOT" and _negates_operator(words, at)
     if not after_operand or words[-1] == "NOT":
         raise MalformedCondition("it ends too soon")
 
@@ -80,7 +82,8 @@ def _joins(before: str, word: str) -> bool:
     return before + word in ("<=", ">=", "!=", "<>", "<<", ">>")
 
 
-def _follows_operand(words: Sequence[str], at: int) -> bool:
+def _negates_operator(words: Sequence[str], at: int) -> bool:
+    """Whether the NOT at this index begins NOT IN, NOT BETWEEN or NOT LIKE."""
     return "".join(words[at + 1 : at + 2]) in ("IN", "BETWEEN", "LIKE")
 
 

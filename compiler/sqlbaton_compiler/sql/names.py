@@ -10,7 +10,7 @@ SESSION = "_SESSION"  # The dataset of a script's temporary tables and functions
 
 
 class Name(NamedTuple):
-    """A part that the SQL leaves out is empty."""
+    """A name in three parts. A part that the SQL leaves out is empty."""
 
     project: str
     dataset: str
@@ -44,7 +44,7 @@ class Name(NamedTuple):
         return Name(dataset_project or project, dataset, self.table)
 
     def may_mean(self, other: "Name") -> bool:
-        """Whether it could stand for the other, whatever the defaults and the rules of case."""
+        """Whether this name could refer to the other, under any defaults and ignoring case."""
         *place, table = (part.casefold() for part in self)
         *other_place, other_table = (part.casefold() for part in other)
         if any(a and b and a != b for a, b in zip(place, other_place, strict=True)):

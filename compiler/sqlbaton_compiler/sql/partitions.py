@@ -9,7 +9,7 @@ PSEUDO_COLUMNS = ("_partitiontime", "_partitiondate")
 
 
 class Partitioning(NamedTuple):
-    """One value for every spelling of a way to partition a table."""
+    """How a table is partitioned. Equivalent expressions give equal values."""
 
     column: str  # In lower case.
     unit: str = ""  # HOUR, DAY, MONTH or YEAR, if the column is a time.
@@ -37,7 +37,7 @@ def any_partition(partition_by: str, alias: str = "") -> str:
 
 
 def _arguments(expression: str) -> list[str]:
-    """List what stands between the commas, without the functions' names and brackets."""
+    """List the comma-separated arguments, without function names and brackets."""
     words = [token[0] for token in tokens(expression)]
     arguments = [""]
     for word, following in zip(words, [*words[1:], ""], strict=False):

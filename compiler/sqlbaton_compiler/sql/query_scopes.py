@@ -12,11 +12,11 @@ _ENDS_FROM = frozenset(
     {"WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT", "UNION", "INTERSECT"}
     | {"EXCEPT", "SELECT"}
 )
-# Unless a table is expected, only these words matter, and a name that has such a neighbour.
+# For speed, only these words and their neighbours are examined, unless a table is expected.
 _STRUCTURE = _ENDS_FROM | {"(", ")", "[", "]", "<", ">", ",", "WITH", "FROM", "JOIN", "AS"}
 _BEFORE_A_NAME = ("TABLE", "MODEL")
 _AFTER_A_NAME = (".", "-", "(", "AS")
-# What comes before the source of a statement, when that is the first thing after its subject.
+# The keywords that introduce a source table, as in MERGE … USING and CREATE … LIKE.
 _BEFORE_A_SOURCE = {"MERGE": ("USING",), "CREATE": ("LIKE", "COPY", "CLONE", "OF")}
 _BUILT_IN_PREFIXES = frozenset(
     {"AEAD", "AI", "HLL_COUNT", "KEYS", "KLL_QUANTILES", "ML", "NET", "OBJ", "SAFE", "VECTOR_INDEX"}
@@ -39,8 +39,10 @@ class _Scope:
     opener: str = ""  # The word before the bracket, or "<" for the brackets of a type.
     clause: str = ""  # "WITH", "FROM" or neither.
     is_from_item: bool = False
-    is_join: bool = False  # A join in brackets, unlike a subquery, lends its aliases outward.
-    ctes: dict[str, int] = field(default_factory=dict)  # The token from which each is visible.
+    # Unlike a subquery's aliases, those of a join in brackets are visible outside.
+    is_join: bool = False
+    # By name, the index of the token from which a CTE is visible.
+    ctes: dict[str, int] = field(default_factory=dict)
     is_recursive: bool = False
     defining: str = ""  # The CTE whose query comes next.
     aliases: set[str] = field(default_factory=set)
@@ -55,7 +57,10 @@ class _Scope:
 
 
 def mentions(found: Sequence[Token], verb: str = "", alias: str = "") -> list[Mention]:
-    """`found` is what follows the subject of a statement with that verb, and with that alias."""
+    """List the tables, routines and models that some tokens read.
+
+    `found` holds the tokens after the statement's target table, and `alias` is that table's alias.
+    """
     return _Reader(found, verb, alias).read()
 
 
@@ -89,7 +94,7 @@ class _Reader:
         return self._words[at] if 0 <= at < len(self._words) else ""
 
     def _step(self, at: int) -> int:
-        """Take in the token at that index, and return the index of the next one to look at."""
+        """Process the token at an index, and return the index of the next token to examine."""
         word, before, scope = self._word(at), self._word(at - 1), self._scope
         expects_table, self._expects_table = self._expects_table, False
         if word in ("(", "[") or (word == "<" and before in ("ARRAY", "STRUCT", "RANGE")):
@@ -162,7 +167,8 @@ class _Reader:
         path, end = read_path(self._found, at)
         name, span = Name.parse(path), (self._found[at].start(), self._found[end - 1].end())
         if self._word(end) == "(" and before != "REFERENCES":
-            if not path.endswith("."):  # That is the value of a chained call.
+            # A path that ends in a dot is the first argument of a chained call.
+            if not path.endswith("."):
                 self._call(at)
         elif is_argument or before == "REFERENCES":
             self._add(Mention(name, "model" if before == "MODEL" else "table", *span), at)
@@ -175,7 +181,7 @@ class _Reader:
         return end
 
     def _call(self, at: int) -> int:
-        """Take in the name of a function, and return the index after it."""
+        """Record the name of a function, and return the index after the name."""
         at += 2 * ((self._word(at), self._word(at + 1)) == ("SAFE", "."))
         if at >= len(self._found) or not is_name(self._found[at], self._word(at)):
             return at
@@ -194,7 +200,7 @@ class _Reader:
         return unquote(self._found[at][0]).casefold() if self._word(at + 1) == "." else None
 
     def _is_local(self, at: int, scope: _Scope) -> bool:
-        """Whether a name means a CTE, or an array in a row of a query around it."""
+        """Whether a name means a CTE, or an array column of an enclosing query."""
         if self._word(at + 1) not in (".", "-"):
             return scope.has_cte(unquote(self._found[at][0]).casefold(), at)
         return any(self._range_variable(at) in aliases for aliases in scope.correlated)

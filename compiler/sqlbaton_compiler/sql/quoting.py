@@ -1,4 +1,4 @@
-"""Writes any text into GoogleSQL so that it stays a name or a string, and reads it back."""
+"""Quotes any text as a GoogleSQL name or string, and unquotes it again."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def quote_text(text: str) -> str:
 
 
 def unquote(token: str) -> str:
-    """Return the text of a quoted name or a string. Any other token is its own text."""
+    """Return the text of a quoted name or a string. Any other token is returned unchanged."""
     if not token.startswith(("`", "'", '"')):
         return token
     quote = token[:3] if token[:3] in ("'''", '"""') else token[0]

@@ -1,7 +1,7 @@
-"""Divides an audited table's pre-operations, so that their changes to the table can wait.
+"""Splits an audited table's pre-operations, so that their changes to the table can wait.
 
-The changes first go to a clone. Once the clone has passed, the same statements are run on the
-table. That is right only if those statements will still mean the same by then.
+The changes are first made to a clone. Once the clone has passed its audit, the same statements are
+run on the table. That is correct only if the statements still mean the same by then.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +23,7 @@ _IN_A_STRING = "name the table in a string, for EXECUTE IMMEDIATE"
 
 
 class CannotReplay(Exception):
-    """Says what the pre-operations do that rules it out."""
+    """The pre-operations cannot be replayed. The message completes "its pre-operations …"."""
 
     fix = (
         "Change the table only in plain statements at their end. Move the rest to an operation,"
@@ -32,19 +32,20 @@ class CannotReplay(Exception):
 
 
 class Replay(NamedTuple):
-    before: str  # Leaves the table alone.
+    before: str  # The statements before the first change to the table.
     held_back: str = ""  # The rest, from the first change to the table onward.
-    definitions: tuple[str, ...] = ()  # What to run again before the transaction, which bars DDL.
-    row_changes: tuple[str, ...] = ()  # What to run again within the transaction.
+    # DDL, to run again before the transaction, which forbids DDL.
+    definitions: tuple[str, ...] = ()
+    row_changes: tuple[str, ...] = ()  # DML, to run again within the transaction.
 
 
 def hold_back(sql: str, is_table: IsTable) -> Replay:
-    """Divide them for a table that will be replaced, so that nothing needs to run again."""
+    """Split the pre-operations of a table that will be replaced. Nothing needs to run again."""
     if leaves_transaction_open(sql):
         raise CannotReplay("leave a transaction open, in which BigQuery makes no table")
     blocks = by_block(sql)
     for each in chain(*blocks):
-        _require_visible(each, is_table)
+        _require_static_sql(each, is_table)
     first = next((block for block in blocks if any(_writes(e, is_table) for e in block)), None)
     if first is None:
         return Replay(sql)
@@ -60,7 +61,7 @@ def hold_back(sql: str, is_table: IsTable) -> Replay:
 
 
 def divide(sql: str, is_table: IsTable) -> Replay:
-    """Divide them for an increment, after whose audit the changes are made to the table."""
+    """Split the pre-operations of an incremental run. Its changes are replayed after the audit."""
     before, held_back, *_ = hold_back(sql, is_table)
     blocks = by_block(held_back)
     writing = [block for block in blocks if any(_writes(each, is_table) for each in block)]
@@ -76,7 +77,7 @@ def divide(sql: str, is_table: IsTable) -> Replay:
     return Replay(before, held_back, again[:definitions], again[definitions:])
 
 
-def _require_visible(each: Referring, is_table: IsTable) -> None:
+def _require_static_sql(each: Referring, is_table: IsTable) -> None:
     statement = each.statement
     if any(named.in_string and named.is_written and is_table(named) for named in each.references):
         raise CannotReplay(_IN_A_STRING)
@@ -101,11 +102,11 @@ def _only_the_writes(block: Sequence[Referring], is_table: IsTable) -> str:
 
 
 def _require_same_meaning(blocks: Sequence[Sequence[Referring]], is_table: IsTable) -> None:
-    used: set[str] = set()  # Every word in what is run again, so far.
+    used: set[str] = set()  # Every word so far in the statements that will run again.
     for block in blocks:
         is_replayed = any(_writes(each, is_table) for each in block)
         if is_replayed:
-            _require_whole(block)
+            _require_self_contained(block)
         if is_replayed and any(each.statement.loops for each in block):
             used.update(chain.from_iterable(_words(each, is_table) for each in block))
         for each in block:
@@ -120,7 +121,7 @@ def _require_same_meaning(blocks: Sequence[Sequence[Referring]], is_table: IsTab
                 raise CannotReplay("roll back a transaction")
 
 
-def _require_whole(block: Sequence[Referring]) -> None:
+def _require_self_contained(block: Sequence[Referring]) -> None:
     if block[-1].statement.depth:
         raise CannotReplay("change the table in a block that they leave open")
     if any(each.statement.verb == "DECLARE" for each in block):

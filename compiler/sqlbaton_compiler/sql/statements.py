@@ -1,4 +1,4 @@
-"""Splits a script into statements, and tells what each one leaves behind."""
+"""Splits a script into statements, and says what each one changes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from sqlbaton_compiler.sql.tokens import Token, keywords, outside_brackets, toke
 
 QUERIES = frozenset({"SELECT", "WITH", "FROM", "("})
 ROW_CHANGES = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"})
-# These statements only steer a script. The empty verb is that of `BEGIN` or `ELSE` on its own.
+# Control flow. The verb is empty for `BEGIN` or `ELSE` on its own.
 STEERING = frozenset({"", "END", "UNTIL", "BREAK", "LEAVE", "CONTINUE", "ITERATE", "RETURN"})
 TRANSACTION_VERBS = frozenset({"BEGIN", "COMMIT", "ROLLBACK"})
-NO_OPERATION = "ASSERT TRUE"  # Takes the place of a statement where a block may need one.
+NO_OPERATION = "ASSERT TRUE"  # Replaces a statement in a block that may not be empty.
 
-# What may stand before a statement in a block: one word, or a clause up to its last word.
+# Control flow that can precede a statement: one word, or a clause and the word that ends it.
 _OPENERS = frozenset({"BEGIN", "ELSE", "LOOP", "REPEAT"})
 _CLAUSES = dict.fromkeys(("IF", "ELSEIF", "CASE", "WHEN", "EXCEPTION"), "THEN") | {
     "WHILE": "DO",
@@ -64,14 +64,14 @@ class Statement:
 
     @property
     def is_temporary(self) -> bool:
-        """Whether it makes a variable, table or function that ends with the job."""
+        """Whether the statement makes a variable, table or function that ends with the job."""
         modifier = self.words[3 if "REPLACE" in self.words[2:3] else 1 :][:1]
         is_marked = "TEMP" in modifier or "TEMPORARY" in modifier
         return self.verb == "DECLARE" or (self.verb == "CREATE" and is_marked)
 
     @property
     def leaves_nothing(self) -> bool:
-        """Whether it is certain to change nothing that outlasts the job."""
+        """Whether the statement is certain to change nothing that outlasts the job."""
         if dynamic := self.dynamic:
             return dynamic.leaves_nothing
         return self.is_temporary or self.verb in QUERIES or self.verb in ("SET", "ASSERT")
@@ -99,13 +99,13 @@ class Statement:
 
     @property
     def sets(self) -> str:
-        """The system variable that it assigns, such as `time_zone`, if any."""
+        """The system variable that the statement assigns, such as `time_zone`, if any."""
         is_setting = list(self.words[:3]) == ["SET", "@", "@"] and len(self.body) > 3
         return unquote(self.body[3][0]).lower() if is_setting else ""
 
     @property
     def variables(self) -> list[str]:
-        """The variables that it declares or assigns, in capitals."""
+        """The variables that the statement declares or assigns, in capitals."""
         match self.verb, self.words[1:2] == ["("]:
             case "DECLARE", _:
                 start = 1
@@ -147,7 +147,7 @@ def declared_variables(sql: str) -> set[str]:
 
 
 def leaves_transaction_open(sql: str) -> bool:
-    marks = [each.verb for each in statements(sql) if each.verb in ("BEGIN", "COMMIT", "ROLLBACK")]
+    marks = [each.verb for each in statements(sql) if each.verb in TRANSACTION_VERBS]
     return marks[-1:] == ["BEGIN"]
 
 

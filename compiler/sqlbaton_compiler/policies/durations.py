@@ -1,13 +1,11 @@
-"""Durations in a project's own files, whose faults have a line."""
+"""Reads a duration from sqlbaton.yaml, and reports a bad one at its line."""
 
 from sqlbaton_compiler.files.documents import Part
 from sqlbaton_compiler.model.durations import seconds_in
 from sqlbaton_compiler.model.errors import Diagnostic
 
 
-def written_seconds(
-    text: str | int | None, part: Part, diagnostics: list[Diagnostic]
-) -> int | None:
+def read_duration(text: str | int | None, part: Part, diagnostics: list[Diagnostic]) -> int | None:
     if text is None:
         return None
     if (seconds := seconds_in(str(text))) is None:

@@ -1,4 +1,4 @@
-"""Selectors in a project's own files, whose faults have a line."""
+"""Evaluates selectors from sqlbaton.yaml, and reports a bad one at its line."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,15 +9,17 @@ from sqlbaton_compiler.model.errors import Diagnostic, UsageError
 from sqlbaton_compiler.model.graph import Action
 from sqlbaton_compiler.model.selectors import NoMatch, Selector
 
+Severity = Literal["error", "warning"]
 
-def select_written(
+
+def select_or_report(
     selector: Selector,
     selectors: Sequence[str],
     part: Part,
     diagnostics: list[Diagnostic],
-    if_none: Literal["error", "warning"] = "error",
+    if_none: Severity = "error",
 ) -> set[str]:
-    """Return what a list of selectors matches, and report each that matches nothing."""
+    """Return what a list of selectors matches, and report each selector that matches nothing."""
     names: set[str] = set()
     for index, one in enumerate(selectors):
         names |= _select_one(selector, one, part.at(index), diagnostics, if_none)
@@ -25,7 +27,7 @@ def select_written(
 
 
 class TableNames:
-    """Reads a selector where a table is expected, so that events_* can mean the wildcard table."""
+    """Selects tables. An exact name beats a pattern, so events_* can mean the wildcard table."""
 
     def __init__(self, selector: Selector, actions: Sequence[Action]) -> None:
         self._selector = selector
@@ -39,10 +41,10 @@ class TableNames:
         text: str,
         part: Part,
         diagnostics: list[Diagnostic],
-        if_none: Literal["error", "warning"] = "error",
+        if_none: Severity = "error",
     ) -> list[Action]:
-        if len(spelled_so := self._by_spelling.get(text, [])) == 1:
-            return spelled_so
+        if len(exact := self._by_spelling.get(text, [])) == 1:
+            return exact
         names = _select_one(self._selector, text, part, diagnostics, if_none)
         return [self._by_name[name] for name in sorted(names)]
 
@@ -65,7 +67,7 @@ def _select_one(
     text: str,
     part: Part,
     diagnostics: list[Diagnostic],
-    if_none: Literal["error", "warning"],
+    if_none: Severity,
 ) -> set[str]:
     try:
         return selector.require([text], "actions")

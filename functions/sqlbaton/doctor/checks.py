@@ -1,4 +1,4 @@
-"""How a check reports. A check yields a text for what is in order, and a diagnostic otherwise."""
+"""How a check reports: it yields text for what is fine, and a diagnostic for each problem."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
@@ -21,7 +21,7 @@ class Outcome(Struct):
 
 
 class CannotCheck(Exception):
-    """What a check needs is missing. The arguments are the reason and the fix."""
+    """An input of the check is missing. The arguments are the reason and the fix."""
 
 
 def warning(message: str, fix: str, at: Location | None = None, *, code: str) -> Diagnostic:
@@ -39,7 +39,7 @@ def no_schedule_fires() -> Diagnostic:
 
 
 def attempt(findings: Iterable[str | Diagnostic], subject: str = "") -> Findings:
-    """Pass on the findings. Where Google does not answer, say so and guess nothing."""
+    """Yield the findings. If Google does not answer or an input is missing, yield "unknown"."""
     try:
         yield from findings
     except CannotCheck as reason:

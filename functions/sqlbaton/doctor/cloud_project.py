@@ -7,7 +7,7 @@ from sqlbaton.gcp.reader import Unanswered
 from sqlbaton.gcp.services import BIGQUERY
 from sqlbaton_compiler.model.errors import Diagnostic, Location
 
-# Each metric, what it counts, how many of its units make one of those, and how many are needed.
+# Each metric, the unit shown, how many of the metric's units make one, and how many are needed.
 _QUOTAS = (
     ("run.googleapis.com/cpu_allocation", "CPUs", 1000, LARGEST_FUNCTION_CPUS),
     ("run.googleapis.com/mem_allocation", "GiB", 2**30, LARGEST_FUNCTION_GIB),
@@ -17,7 +17,7 @@ _QUOTAS = (
 def check_cloud_project(subject: Subject) -> Findings:
     name = subject.project
     if not subject.given_project:
-        yield f"With no --project, the deployment is taken to be in {name}."
+        yield f"With no --project, the deployment is assumed to be in {name}."
     try:
         project = subject.google.project(name)
     except Unanswered as failure:
@@ -71,7 +71,7 @@ def _apis(subject: Subject, project: str) -> Findings:
     try:
         will_be_enabled = is_home and not subject.is_deployed()
     except (Unanswered, CannotCheck):
-        will_be_enabled = True  # The check of roles says why it is not known.
+        will_be_enabled = True  # The `roles` check reports why this is unknown.
     if will_be_enabled:
         yield warning(
             message, f"`make deploy` enables them, as does {command}.", code="api-disabled"

@@ -31,7 +31,7 @@ def check_datasets(subject: Subject) -> Findings:
     needs = subject.needs
     datasets = dict.fromkeys([*needs.written, *needs.read, *datasets_granted(subject)])
     in_order = f"Datasets in order for jobs in {subject.location}"
-    yield from _each(datasets, lambda dataset: _dataset(subject, dataset), in_order)
+    yield from _check_each(datasets, lambda dataset: _dataset(subject, dataset), in_order)
     for region, path in needs.regions.items():
         if region.name.casefold() != (wanted := REGION_PREFIX + subject.location.casefold()):
             message = f"This reads {region.name}, and jobs run in {subject.location}."
@@ -62,7 +62,7 @@ def _dataset(subject: Subject, dataset: Dataset) -> Findings:
 
 def check_sources(subject: Subject) -> Findings:
     sources = subject.needs.sources
-    yield from _each(sources, lambda table: _source(subject, table), "Sources in order")
+    yield from _check_each(sources, lambda table: _source(subject, table), "Sources in order")
     actions = subject.known_graph.actions if subject.known_graph else ()
     for action in actions:
         if isinstance(action, Operation) and not action.disabled:
@@ -72,7 +72,7 @@ def check_sources(subject: Subject) -> Findings:
 
 
 def _source(subject: Subject, source: Target) -> Findings:
-    """Check a table and, if it is a view, all that is behind it."""
+    """Check a table and, if it is a view, the tables behind it."""
     at = Location(subject.needs.sources[source])
     waiting, seen = [source], {source}
     while waiting:
@@ -128,7 +128,7 @@ def _sharing(subject: Subject, table: str, file: str, at: Location) -> Findings:
     kinds = {each.type for each in sharings}
     if "anyone" in kinds or {each.email_address for each in sharings}.issuperset(accounts):
         return
-    if not subject.is_deployed():  # Its accounts do not exist yet.
+    if not subject.is_deployed():  # The deployment's accounts do not exist yet.
         yield warning(f"{what}, to be shared after the first deploy.", share, at, code="not-shared")
     elif "group" in kinds:
         yield unknown(f"{what}, shared with a group whose members are not known.", share)
@@ -147,11 +147,11 @@ def check_reservations(subject: Subject) -> Findings:
                 f"There is no reservation {name}.", fix, at, code="missing-reservation"
             )
 
-    yield from _each(subject.needs.reservations, exists, "Reservations found")
+    yield from _check_each(subject.needs.reservations, exists, "Reservations found")
 
 
-def _each(things: Iterable[T], check: Callable[[T], Findings], in_order: str) -> Findings:
-    """Check many things at once, and count those without a finding."""
+def _check_each(things: Iterable[T], check: Callable[[T], Findings], in_order: str) -> Findings:
+    """Check many things in parallel, and count those without a finding."""
     with ThreadPoolExecutor(_THREADS) as pool:
         found = list(pool.map(lambda thing: list(attempt(check(thing), str(thing))), things))
     yield f"{in_order}: {found.count([]):,} of {len(found):,}." if found else "There are none."

@@ -42,12 +42,12 @@ def examine(
         fix = "Give the id, such as acme-data, and not the project's name or number."
         raise UsageError("project", "This is not a project's id.", fix, code="invalid-project")
     file = read_settings(settings_path, project) if settings_path else None
-    is_sound = not (file and file.faults)
+    is_valid = not (file and file.faults)
     settings = (file and file.settings) or Settings()
-    if file and is_sound and profile not in (None, settings.profile):
+    if file and is_valid and profile not in (None, settings.profile):
         message = f"A deployment compiles with the profile that {file.path} gives."
         raise UsageError("profile", message, "Leave out --profile.", code="profile-from-settings")
-    graph = compile_project(root, settings.compile_options(profile)) if root and is_sound else None
+    graph = compile_project(root, settings.compile_options(profile)) if root and is_valid else None
     project = project or settings.project_id
     needs = needs_of(graph, project) if graph and not graph.errors else None
     with ThreadPoolExecutor(len(CHECKS)) as pool, Reader() as reader:
@@ -55,7 +55,7 @@ def examine(
         checks = (partial(check, subject) for check in CHECKS.values())
         outcomes = list(pool.map(outcome_of, CHECKS, checks))
     if problem := reader.credentials_problem:
-        # With a deployment to examine, a pass that saw nothing of Google would mislead.
+        # With a settings file this is an error, since a pass without Google would mislead.
         finding = problem if file else unknown(problem.message, problem.fix)
         outcomes.append(outcome_of("credentials", lambda: [finding]))
     return outcomes

@@ -14,7 +14,7 @@ from sqlbaton_compiler.model.selectors import Selector
 
 
 def check_project(subject: Subject) -> Findings:
-    subject.require_sound_settings()
+    subject.require_valid_settings()
     if not (graph := subject.known_graph):
         raise CannotCheck("The folder holds no SQL project.", "Name the project's folder.")
     yield from graph.diagnostics
@@ -54,7 +54,7 @@ def check_settings(subject: Subject) -> Findings:
     if not (file := subject.known_file):
         needed = subject.known_needs.settings() if subject.known_needs else {"writable_data": []}
         text = tfvars.dump({"repository": "https://HOST/PATH", **needed}).rstrip()
-        message = f"There is no {DEFAULT_FILE}, so the defaults are taken."
+        message = f"There is no {DEFAULT_FILE}, so the defaults are used."
         yield unknown(message, f"Give --settings FILE, or write one that begins:\n{text}")
         return
     yield from file.faults
@@ -70,7 +70,7 @@ def check_settings(subject: Subject) -> Findings:
 
 
 def check_access(subject: Subject) -> Findings:
-    """Hold what the SQL project uses to what the settings grant."""
+    """Check that the settings grant everything that the SQL project uses."""
     needs, file, settings = subject.needs, subject.file, subject.settings
 
     def lacking(message: str, item: str, setting: str, at: Location) -> Diagnostic:

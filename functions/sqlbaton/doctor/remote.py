@@ -1,4 +1,4 @@
-"""Judges a running deployment, or `serve`, by its own report."""
+"""Checks a running deployment, or `serve`, through its /status report."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -18,9 +18,9 @@ from sqlbaton.service.status import ChoreStatus, ScheduleStatus, ServiceStatus
 from sqlbaton_compiler.model.errors import Diagnostic, NotFound, UsageError, UserError
 
 _TIMEOUT_SECONDS = 30
-# A deployment ticks every minute, and looks at the branch every five.
-_TICK_PATIENCE = timedelta(minutes=5)
-_POLL_PATIENCE = timedelta(minutes=20)
+# A deployment ticks every minute, and polls the branch every five.
+_MAX_TICK_AGE = timedelta(minutes=5)
+_MAX_POLL_AGE = timedelta(minutes=20)
 _PREFIX = "PREFIX is the deployment's prefix setting, by default sqlbaton."
 
 
@@ -66,7 +66,7 @@ def _release(status: ServiceStatus) -> Findings:
         profile = f' with the profile "{status.profile}"' if status.profile else ""
         yield f"{release.commit[:12]} was released{profile} at {_instant(release.released_at)}."
     elif not (release.errors or status.repository.errors):
-        fix = "Push to the branch, or wait five minutes for the next look at it."
+        fix = "Push to the branch, or wait five minutes for the next poll."
         yield Diagnostic("Nothing has been released yet.", fix, code="no-release")
     if release.pinned_at:
         message = f"It is pinned since {_instant(release.pinned_at)}, so no push is released."
@@ -77,8 +77,8 @@ def _release(status: ServiceStatus) -> Findings:
     yield from _failures(
         status.repository, "The branch cannot be read", code="repository-unreadable"
     )
-    if (looked := status.repository.checked_at) and status.now - looked > _POLL_PATIENCE:
-        message = f"The branch was last looked at {_instant(looked)}."
+    if (looked := status.repository.checked_at) and status.now - looked > _MAX_POLL_AGE:
+        message = f"The branch was last polled at {_instant(looked)}."
         yield warning(
             message, f"Resume the Scheduler job PREFIX-poll. {_PREFIX}", code="poll-stopped"
         )
@@ -89,11 +89,13 @@ def _tick(status: ServiceStatus) -> Findings:
         f"Long jobs depend on the Scheduler job PREFIX-tick: resume it, or read its logs. {_PREFIX}"
     )
     released = status.release.released_at
-    if status.ticked_at is None and not (released and status.now - released > _TICK_PATIENCE):
-        yield unknown("It has not ticked yet, and may be too new to.", "Look again in a minute.")
+    if status.ticked_at is None and not (released and status.now - released > _MAX_TICK_AGE):
+        yield unknown(
+            "It has not ticked yet, perhaps because it is new.", "Look again in a minute."
+        )
     elif status.ticked_at is None:
         yield Diagnostic("It has never ticked.", fix, code="tick-stopped")
-    elif status.now - status.ticked_at > _TICK_PATIENCE:
+    elif status.now - status.ticked_at > _MAX_TICK_AGE:
         yield Diagnostic(
             f"It last ticked at {_instant(status.ticked_at)}.", fix, code="tick-stopped"
         )

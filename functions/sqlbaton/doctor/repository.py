@@ -15,7 +15,7 @@ from sqlbaton_compiler.npm import packages
 from sqlbaton_compiler.settings.file_names import MAIN_SETTINGS, PROJECT_FILE
 
 _TOKEN_VARIABLE = "SQLBATON_GIT_TOKEN"
-# A token goes nowhere in the clear, and a password in the address is not tried.
+# A token is never sent over the network unencrypted, and an address with a password is not tried.
 _MAY_BE_TRIED = re.compile(r"(https://([^/:@]+@)?[\w.-]+|http://127\.0\.0\.1)(:\d{1,5})?/[^?\s]*")
 
 
@@ -27,7 +27,7 @@ def check_repository(subject: Subject) -> Findings:
         yield from _read_with_least_access(subject)
     except UserError as failure:
         for each in failure.diagnostics:
-            if each.code == "repository-unreadable":  # The deployment's network is another.
+            if each.code == "repository-unreadable":  # The deployment's network may still reach it.
                 yield unknown(each.message, each.fix)
             else:
                 yield Diagnostic(each.message, each.fix, at, code=each.code)
@@ -62,7 +62,7 @@ def _read(subject: Subject, token: str | None) -> Findings:
 
 
 def _compile(subject: Subject, source: Source) -> Findings:
-    """Compile as a deployment does. Others can push to the branch, so it is given no variable."""
+    """Compile as a deployment does, with no environment variables, since others can push code."""
     with checked_out(source) as root:
         try:
             packages.install(root, {})
@@ -81,15 +81,15 @@ def _compile(subject: Subject, source: Source) -> Findings:
     if (
         subject.known_needs
         and subject.known_graph
-        and _demands(graph) != _demands(subject.known_graph)
+        and _checked_facts(graph) != _checked_facts(subject.known_graph)
     ):
         message = "The branch needs other data or schedules than those that were checked."
         fix = "Push your changes, or run the doctor on a checkout of the branch."
         yield warning(message, fix, code="branch-differs")
 
 
-def _demands(graph: Graph) -> list[object]:
-    """Give what the other checks take from a graph, whichever file it comes from."""
+def _checked_facts(graph: Graph) -> list[object]:
+    """Return what the other checks use from a graph, without the files that it comes from."""
     needs = needs_of(graph)
     data = set(needs.written), set(needs.read), set(needs.sources), set(needs.regions)
     others = set(needs.reservations), set(needs.policy_tags)

@@ -1,4 +1,4 @@
-"""What a deployment needs of a project. A wheel lacks infra/, so a test holds these to it."""
+"""What a deployment needs of a project. A wheel lacks infra/, so a test keeps the two in step."""
 
 APIS = tuple(
     f"{name}.googleapis.com"
@@ -40,6 +40,6 @@ DEPLOYER_ROLES = (
 
 BIGQUERY_FUNCTIONS = ("worker", "tasks")
 
-# Cloud Run refuses a function whose instances, all running, would pass the region's quota.
+# Cloud Run refuses a function whose instances, all running, would exceed the region's quota.
 LARGEST_FUNCTION_CPUS = 10
 LARGEST_FUNCTION_GIB = 32

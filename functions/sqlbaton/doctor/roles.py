@@ -1,4 +1,4 @@
-"""Checks who holds what: the person who deploys, the deployer, and the deployed accounts."""
+"""Checks the roles of the person who deploys, the deployer account and the deployed accounts."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from sqlbaton_compiler.model.errors import Diagnostic
 _GRANTS = "roles/resourcemanager.projectIamAdmin"
 _MAKES_ROLES = "roles/iam.roleAdmin"
 _OWNS_DATASET = {"roles/owner", "roles/bigquery.admin", "roles/bigquery.dataOwner"}
-# What a first `make deploy` does as the person who runs it.
+# The permissions that the person who runs the first `make deploy` needs.
 TO_PREPARE = [
     "cloudbuild.builds.create",
     "iam.serviceAccounts.actAs",
@@ -21,7 +21,7 @@ TO_PREPARE = [
     "serviceusage.services.enable",
     "storage.buckets.create",
 ]
-_UNSEEN = "A grant through a group, a folder or the organisation is not seen, and would do."
+_UNSEEN = "A grant through a group, a folder or the organisation also works, but is not seen."
 
 
 def check_roles(subject: Subject) -> Findings:
@@ -87,7 +87,7 @@ def _deployer_on_dataset(subject: Subject, dataset: Dataset) -> Findings:
 
 
 def check_grants(subject: Subject) -> Findings:
-    """Find settings that are in the file and not in force, as after an edit with no deploy."""
+    """Find grants that are in the settings but not in force, as after an edit with no deploy."""
     path = subject.file.path
     if not subject.is_deployed():
         yield f'{subject.project} has no deployment "{subject.settings.prefix}" yet.'
@@ -95,7 +95,7 @@ def check_grants(subject: Subject) -> Findings:
     found = [
         each
         for place, role in _grants(subject)
-        for each in attempt(_absent(subject, place, role), str(place))
+        for each in attempt(_missing_grant(subject, place, role), str(place))
     ]
     yield from found or [f"The deployment holds what {path} grants."]
 
@@ -119,7 +119,7 @@ def _grants(subject: Subject) -> Iterator[tuple[str | Dataset, str]]:
             yield project, f"roles/bigquery.data{'Editor' if is_writable else 'Viewer'}"
 
 
-def _absent(subject: Subject, place: str | Dataset, role: str) -> Findings:
+def _missing_grant(subject: Subject, place: str | Dataset, role: str) -> Findings:
     def roles_of(account: str) -> set[str]:
         if isinstance(place, Dataset):
             return _roles_on(subject, account, place)

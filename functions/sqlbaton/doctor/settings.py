@@ -45,7 +45,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     source_archive: str | None = None
 
     def compile_options(self, profile: str | None = None) -> CompileOptions:
-        """Compile as the deployment would, and so without this machine's parameters."""
+        """Return the deployment's compile options, without this machine's parameters."""
         return CompileOptions(
             now=datetime.now(UTC),
             profile=profile or self.profile,
@@ -57,7 +57,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 REGION = r"[a-z]+(-[a-z]+)+[0-9]+"
 REQUIRED = ("repository", "writable_data")
 _DATA = r"[a-z][a-z0-9-]+(\.\w+)?", "Write each as PROJECT or PROJECT.DATASET."
-# The pattern that a setting, or each of its items, must match whole, and the fix.
+# The pattern that a setting, or each of its items, must match in full, and the fix.
 FORMS = {
     "region": (REGION, "Give one such as europe-west1."),
     "prefix": (
@@ -101,12 +101,12 @@ class _Fault(NamedTuple):
 class SettingsFile:
     path: str
     text: str
-    settings: Settings | None  # None if there are faults, as a default would then be a guess.
+    settings: Settings | None  # None if there are faults, since defaults would be a guess.
     lines: dict[str, int]
     faults: list[Diagnostic]
 
     def locate(self, name: str) -> Location:
-        """Give no line's text, which may hold a token."""
+        """Locate a setting without the text of its line, which may hold a token."""
         return Location(self.path, self.lines.get(name))
 
 
@@ -155,7 +155,7 @@ def _misfit_fault(misfit: Misfit) -> _Fault:
     name = str(misfit.path[0])
     if misfit.code == "unknown-key":
         return _Fault(name, misfit.message, misfit.fix)
-    # The misfit's own message quotes the value.
+    # The misfit's own message quotes the value, which may be a secret.
     what = f"An item of {name}" if misfit.path[1:] else name
     return _Fault(name, f"{what} cannot take this value.", misfit.fix)
 
@@ -172,10 +172,10 @@ def _form_faults(given: dict[str, Any]) -> Iterator[_Fault]:
 
 
 def _conflicts(settings: Settings, project: str | None) -> Iterator[_Fault]:
-    """Judge settings that each have the right type and form."""
+    """Check ranges and combinations, once each setting has the right type and form."""
     if settings.history_days < _MIN_HISTORY_DAYS:
         fix = f"Keep runs for at least {_MIN_HISTORY_DAYS} days."
-        yield _Fault("history_days", "history_days is too few.", fix)
+        yield _Fault("history_days", "history_days is too low.", fix)
     if not all(re.fullmatch(r"\w+", name, re.ASCII) for name in settings.parameters):
         fix = "Use letters, digits and underscores."
         yield _Fault("parameters", "A parameter's name is not in the right form.", fix)

@@ -14,7 +14,7 @@ from sqlbaton_compiler.model.graph import Graph, Target
 
 @dataclass(frozen=True)
 class Subject:
-    """Any part may be missing. To ask for such a part ends a check as "could not check"."""
+    """Any part may be missing. Asking for a missing part ends the check as "could not check"."""
 
     google: Lookups
     known_graph: Graph | None  # None if the folder holds no project, or the settings have errors.
@@ -31,7 +31,7 @@ class Subject:
 
     @property
     def needs(self) -> Needs:
-        self.require_sound_settings()
+        self.require_valid_settings()
         if not self.known_needs:
             raise CannotCheck("There is no SQL project that compiles.")
         return self.known_needs
@@ -40,16 +40,16 @@ class Subject:
     def file(self) -> SettingsFile:
         if not self.known_file:
             raise CannotCheck("There are no deployment settings.")
-        self.require_sound_settings()
+        self.require_valid_settings()
         return self.known_file
 
     @property
     def settings(self) -> Settings:
-        """Give the file's settings or, without a file, the defaults."""
-        self.require_sound_settings()
+        """The file's settings or, without a file, the defaults."""
+        self.require_valid_settings()
         return (self.known_file and self.known_file.settings) or Settings()
 
-    def require_sound_settings(self) -> None:
+    def require_valid_settings(self) -> None:
         if self.known_file and self.known_file.faults:
             raise CannotCheck("The settings have errors.")
 
@@ -74,7 +74,7 @@ class Subject:
         return [self.account(f"{self.settings.prefix}-{name}") for name in BIGQUERY_FUNCTIONS]
 
     def may_read(self, dataset: Dataset, through: Target | None = None) -> bool:
-        """Whether it is seen that the deployment may read a dataset, perhaps through a view."""
+        """Whether the deployment is known to be able to read a dataset, perhaps through a view."""
         settings = self.settings
         if dataset.is_within({*settings.writable_data, *settings.readable_data, *PUBLIC_PROJECTS}):
             return True

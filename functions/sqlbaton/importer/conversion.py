@@ -22,15 +22,15 @@ from sqlbaton_compiler.settings.profiles import Profile
 from sqlbaton_compiler.settings.project_file import FileKeys
 
 Keys = dict[str, Any]
-# Compiles the project with a profile's keys, or gives None if it cannot.
+# Compiles the project with a profile's keys. Returns None if the compile fails.
 Compile = Callable[[Keys], Graph | None]
 
-_MAX_NAME = 90  # A schedule's name may have 100 characters, and this may get a number.
+_MAX_NAME = 90  # A schedule's name may have 100 characters, and a number may be appended.
 
 
 @dataclass
 class Conversion:
-    """The profiles and the schedules are those that sqlbaton.yaml lacks."""
+    """The result of an import. It has only the profiles and schedules that sqlbaton.yaml lacks."""
 
     profiles: dict[str, Keys] = field(default_factory=dict)
     schedules: dict[str, Keys] = field(default_factory=dict)
@@ -60,12 +60,27 @@ def convert(
             conversion.profiles[name] = keys
         if graph := compile_with(keys):
             catalogues[name] = Catalogue(graph)
-            graph = _watching(graph, release, hosted.all(Workflow))
+            graph = _with_watched_tables(graph, release, hosted.all(Workflow))
         conversion.deployments[name] = settings_of(hosted, release, name, address, graph, notes)
 
     plain = Catalogue(graph) if (graph := compile_with({})) else None
     every = [*catalogues.values(), *filter(None, [plain])]
     translators = {name: Translator(own, plain, every) for name, own in catalogues.items()}
+    conversion.schedules = _schedules(hosted, existing, profiles, translators, now, notes)
+    notes += (each for entry in hosted.entries for each in left_over_notes(entry))
+    return conversion
+
+
+def _schedules(
+    hosted: Hosted,
+    existing: FileKeys,
+    profiles: Mapping[str, str],
+    translators: Mapping[str, Translator],
+    now: datetime,
+    notes: list[Diagnostic],
+) -> dict[str, Keys]:
+    """Convert each workflow, and return the schedules that sqlbaton.yaml lacks."""
+    schedules: dict[str, Keys] = {}
     names: list[str] = []
     for workflow in hosted.all(Workflow):
         names.append(name := next(n for n in _names(workflow) if n not in names))
@@ -81,15 +96,14 @@ def convert(
         selection = select(workflow.invocation_config)
         schedule = schedule_of(workflow, profile, selection, spell, now, notes)
         if schedule and name not in existing.schedules:
-            conversion.schedules[name] = to_builtins(schedule)
+            schedules[name] = to_builtins(schedule)
         elif schedule and to_builtins(schedule) != to_builtins(existing.schedules[name]):
             notes.append(_name_taken(workflow, name, to_builtins(schedule)))
-    notes += (each for entry in hosted.entries for each in left_over_notes(entry))
-    return conversion
+    return schedules
 
 
-def _watching(graph: Graph, release: Release, workflows: Collection[Workflow]) -> Graph:
-    """Have the graph watch the tables of the release's triggers, which its deployment must read."""
+def _with_watched_tables(graph: Graph, release: Release, workflows: Collection[Workflow]) -> Graph:
+    """Add the tables of the release's triggers, so that the deployment may read them."""
     tables = (
         each.table_update_trigger.table.within(graph.project)
         for workflow in workflows
@@ -113,7 +127,7 @@ def _profile_name(
     taken: Collection[str],
     notes: list[Diagnostic],
 ) -> str:
-    """A profile that the project has is used only if it compiles as the release does."""
+    """Choose a name. An existing profile is reused only if it has the release's settings."""
 
     def is_usable(name: str) -> bool:
         if name not in existing:
@@ -141,7 +155,7 @@ def _orphan(workflow: Workflow) -> Diagnostic:
 
 
 def _name_taken(workflow: Workflow, name: str, keys: Keys) -> Diagnostic:
-    """A second schedule under another name would run the same actions twice."""
+    """Only warn, since a second schedule under another name would run the same actions twice."""
     message = f'sqlbaton.yaml has a different schedule "{name}", which is kept.'
     fix = f"To do as Dataform does, write it as {json.dumps(keys, ensure_ascii=False)}"
     return note(workflow, message, fix, code="not-scheduled")

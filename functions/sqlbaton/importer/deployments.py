@@ -1,4 +1,4 @@
-"""Gives the settings of the deployment that takes the place of a release configuration."""
+"""Works out the settings of the deployment that replaces a release configuration."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _SCP_LIKE = re.compile(r"(?:[^/@]+@)?([^/@:]+):(?!//)/?(.+)")  # git@github.com:
 
 
 def repository_address(hosted: Hosted, notes: list[Diagnostic]) -> str:
-    """Give the remote's HTTPS address, without any login or query. Empty if it is not known."""
+    """Return the remote's HTTPS address without any login or query, or "" if it is unknown."""
     by_hand = "Add `repository` to the deployment's settings: the HTTPS address of a git host."
     if not (repository := next(iter(hosted.all(Repository)), None)):
         message = "The saved files lack the repository itself, so its git remote is not known."
@@ -50,12 +50,13 @@ def settings_of(
     notes: list[Diagnostic],
 ) -> Settings:
     remote = next((each.git_remote_settings for each in hosted.all(Repository)), Remote())
-    branch = release.git_commitish.removeprefix("refs/heads/") or remote.default_branch or "main"
-    is_fixed = bool(re.fullmatch(r"[0-9a-f]{7,40}|refs/.*", branch))
-    notes += _release_notes(release, branch, is_fixed, remote.default_branch or "main")
+    default_branch = remote.default_branch or "main"
+    branch = release.git_commitish.removeprefix("refs/heads/") or default_branch
+    notes += _release_notes(release, branch, default_branch)
     settings = {
         "repository": address,
-        # A commit stays as the branch, so that nothing newer is released before someone chooses.
+        # Even a commit is kept as the branch, so that nothing newer is released until the user
+        # chooses a branch.
         "branch": branch,
         "folder": release.code_compilation_config.pipeline_config.path,
         "profile": profile,
@@ -72,17 +73,13 @@ def settings_of(
     return given | {"job_projects": [config.default_database], "writable_data": [written]}
 
 
-def _release_notes(
-    release: Release, branch: str, is_fixed: bool, default_branch: str
-) -> Iterator[Diagnostic]:
+def _release_notes(release: Release, branch: str, default_branch: str) -> Iterator[Diagnostic]:
     pin = "hold the deployment at a commit with `sqlbaton releases pin COMMIT`."
-    if is_fixed:
+    if re.fullmatch(r"[0-9a-f]{7,40}|refs/.*", branch):
         message = f'gitCommitish "{branch}" is a commit or a tag, and a deployment needs a branch.'
         yield note(release, message, f"Set `branch`, and {pin}", code="no-equivalent")
     elif branch != default_branch:
-        message = (
-            f'gitCommitish "{branch}" is taken for a branch with the actions of this checkout.'
-        )
+        message = f'gitCommitish "{branch}" is assumed to be a branch that matches this checkout.'
         yield note(
             release, message, f"If it is a tag, set `branch`, and {pin}", code="assumed-branch"
         )
@@ -97,7 +94,7 @@ def _release_notes(
 
 
 def _prefix(profile: str) -> str:
-    """Deployments in one project need different prefixes, which are short and in lower case."""
+    """Make a short, lowercase prefix, since deployments in one project need different ones."""
     whole = f"sqlbaton-{profile}"
     if len(whole) <= _MAX_PREFIX and re.fullmatch(r"[a-z0-9-]*[a-z0-9]", whole):
         return whole

@@ -16,7 +16,7 @@ _OWN_ACCOUNTS = (
 )
 _GIT_TOKEN = "Store a token that can read the repository in the deployment's git-token secret."
 _ONLY_IN_DATAFORM = "It matters only in Dataform."
-# Dataform's other fields, by the last part of the path, with what to do instead of each.
+# Advice for each field that has no equivalent, by the last part of its path.
 _INSTEAD = {
     "accountConnector": _GIT_TOKEN,
     "authenticationTokenSecretVersion": _GIT_TOKEN,
@@ -44,7 +44,7 @@ def note(resource: Resource, message: str, fix: str, *, code: str) -> Diagnostic
 
 
 def left_over_notes(entry: Entry) -> Iterator[Diagnostic]:
-    """Name the fields and never their values, which could be anything."""
+    """Warn of each field that was not imported. Values are left out, as they may be secret."""
     for path in dict.fromkeys(entry.left_over):
         if instead := _INSTEAD.get(path.rpartition(".")[2]):
             yield note(entry.resource, f"{path} has no equivalent.", instead, code="no-equivalent")

@@ -1,4 +1,4 @@
-"""Imports into a project's folder: holds the configurations to its actions, and adds files."""
+"""Imports into a project's folder: checks the configurations against it, and writes the files."""
 
 import os
 import re
@@ -55,25 +55,25 @@ def converted(hosted: Hosted, root: Path, now: datetime, notes: list[Diagnostic]
 
 
 def files_of(conversion: Conversion, root: Path, out: Path, notes: list[Diagnostic]) -> list[File]:
-    """Choose for each text a name that is free, or that already holds it."""
+    """Choose a path for each file: one that is free, or that already holds the same text."""
     files = []
     keys = {"profiles": conversion.profiles, "schedules": conversion.schedules}
     if entries := {key: value for key, value in keys.items() if value}:
         text = _as_yaml(entries)
         if os.path.lexists(root / PROJECT_FILE):
-            files.append(_placed(_TO_MERGE + text, _beside(out / PROJECT_FILE)))
+            files.append(_first_usable(_TO_MERGE + text, _beside(out / PROJECT_FILE)))
             message = f"The project has a {PROJECT_FILE}, which is left as it is."
             fix = f"Add to it the entries of {files[0].path}."
             notes.append(Diagnostic(message, fix, severity="warning", code="merge-by-hand"))
         else:
-            files.append(_placed(text, _at_or_beside(out / PROJECT_FILE)))
+            files.append(_first_usable(text, _at_or_beside(out / PROJECT_FILE)))
     names: set[str] = set()
     for profile, settings in conversion.deployments.items():
         name = "deployment" if len(conversion.deployments) == 1 else f"deployment.{profile}"
         while name.casefold() in names:  # To some file systems, Prod and prod are one name.
             name += "_"
         names.add(name.casefold())
-        files.append(_placed(tfvars.dump(settings), _at_or_beside(out / f"{name}.tfvars")))
+        files.append(_first_usable(tfvars.dump(settings), _at_or_beside(out / f"{name}.tfvars")))
     return files
 
 
@@ -85,13 +85,13 @@ def write(file: File) -> None:
 
 
 def _as_yaml(entries: Keys) -> str:
-    """Quote all text, so that none is taken for a number or a date, but for our own keys."""
+    """Quote all text except SQLBaton's own keys, so that none is read as a number or a date."""
     return _OWN_KEY.sub(r"\1\2:", yaml_syntax.dump(entries))
 
 
 def _unchecked(error: Diagnostic) -> Diagnostic:
     message = (
-        "The project does not compile, so selectors and data settings are not held to it. "
+        "The project does not compile, so selectors and data settings are not checked. "
         + (f"{error.at}: " if error.at else "")
         + error.message
     )
@@ -99,7 +99,7 @@ def _unchecked(error: Diagnostic) -> Diagnostic:
     return Diagnostic(message, fix, severity="warning", code="not-checked")
 
 
-def _placed(text: str, paths: Iterator[Path]) -> File:
+def _first_usable(text: str, paths: Iterator[Path]) -> File:
     while os.path.lexists(path := next(paths)):
         if path.is_file() and path.read_bytes() == text.encode():
             return File(str(path), "unchanged", text)

@@ -26,7 +26,7 @@ _SAVE_AGAIN = "Save the reply of Dataform's API again, as it is."
 
 
 def read_api(repository: str, notes: list[Diagnostic]) -> Hosted:
-    """Version v1beta1 is read, since v1 leaves out a workflow's triggers."""
+    """Read version v1beta1 of the API, since v1 leaves out a workflow's triggers."""
     from sqlbaton.gcp.reader import Page, Reader, Unanswered, segment
     from sqlbaton.gcp.services import DATAFORM
 
@@ -75,7 +75,7 @@ class _Saved:
         self._has_empty_page = False
 
     def add(self, value: object, at: Location, depth: int = 0) -> None:
-        """Take a resource, a reply that lists some, or an array of either."""
+        """Add a resource, a reply that lists resources, or an array of either."""
         if isinstance(value, list) and depth < _MAX_DEPTH:
             for item in value:
                 self.add(item, at, depth + 1)
@@ -87,15 +87,15 @@ class _Saved:
     def _add_listing(self, reply: dict[str, Any], at: Location, depth: int) -> None:
         if "error" in reply:
             message = "This is an error that Google's API gave, and not its answer."
-            fix = "Cure what the file complains of, and save the reply again."
+            fix = "Fix the error that the file describes, and save the reply again."
             raise UserError(Diagnostic(message, fix, at, code="saved-error"))
         token = reply.pop("nextPageToken", None)
         self._notes += _unreachable(reply.pop("unreachable", None), at)
         lists = [key for key in reply if key in COLLECTIONS or key == "repository"]
-        if not reply and not token:  # An empty last page, which does not say of what.
+        if not reply and not token:  # An empty last page does not say which list it ends.
             self._has_empty_page = True
         elif reply and not lists:
-            entry_of(reply, at)  # It says what is wrong.
+            entry_of(reply, at)  # Raises the error for something that is not a resource.
         for key, value in reply.items():
             if key in lists:
                 self.add(value or [], at, depth)
@@ -142,7 +142,7 @@ def _values_in(file: Path) -> Iterator[tuple[object, Location]]:
         at = Location(name, line := line + text.count("\n", position, start))
         try:
             value, position = decoder.raw_decode(text, start)
-            json.dumps(value, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
+            json.dumps(value, ensure_ascii=False).encode()  # Rejects a lone surrogate.
         except json.JSONDecodeError as error:
             message, at = f"This is not JSON: {error}.", Location(name, error.lineno)
             message = message if text.strip() else "This is empty."

@@ -1,4 +1,4 @@
-"""Dataform's resources, as its v1beta1 API describes them, and the fields that are left over."""
+"""Dataform's resources, as its v1beta1 API describes them, and the fields that are not imported."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ class Pipeline(Struct, frozen=True):
 
 
 class Compilation(Struct, frozen=True, rename="camel", omit_defaults=True):
-    """Every field but the pipeline has the name of a profile's key."""
+    """Every field except `pipeline_config` has the name of a profile's key."""
 
     default_database: str = ""
     default_schema: str = ""
@@ -74,7 +74,7 @@ class Invocation(Struct, frozen=True, rename="camel"):
 
 
 class Duration(Struct, frozen=True):
-    """As some clients save it. The API's own JSON has text, such as "180s"."""
+    """A duration as some clients save it. The API's own JSON has text, such as "180s"."""
 
     seconds: int | str = 0
 
@@ -91,7 +91,8 @@ class Triggers(Struct, frozen=True, rename="camel"):
     condition: str | int = 0
     workflow_triggers: tuple[Trigger, ...] = ()
     min_execution_duration: str | Duration = ""
-    max_wait_duration: str | Duration = ""  # Then it runs though no table has changed.
+    # After this long, the workflow runs even if no table has changed.
+    max_wait_duration: str | Duration = ""
 
 
 class Workflow(Struct, frozen=True, rename="camel"):
@@ -112,8 +113,8 @@ COLLECTIONS: dict[str, type[Resource]] = {
     "releaseConfigs": Release,
     "workflowConfigs": Workflow,
 }
-# What the service records of a resource. Nobody configures these.
-_RECORDS = frozenset(
+# Fields that the service fills in, and that users do not configure.
+_OUTPUT_ONLY = frozenset(
     {
         "createTime",
         "dataEncryptionState",
@@ -130,7 +131,7 @@ _RECORDS = frozenset(
         "updateTime",
     }
 )
-_TELLING_FIELDS: dict[str, type[Resource]] = {
+_IDENTIFYING_FIELDS: dict[str, type[Resource]] = {
     "gitRemoteSettings": Repository,
     "gitCommitish": Release,
     "releaseConfig": Workflow,
@@ -149,7 +150,7 @@ class Home(NamedTuple):
         return f"projects/{self.project}/locations/{self.location}/repositories/{self.repository}"
 
     def may_be(self, other: "Home") -> bool:
-        """Dataform names a project now by its id and now by its number."""
+        """Whether both may be one repository. Dataform names a project by its id or its number."""
         is_comparable = self.project.isdigit() == other.project.isdigit()
         return self[1:] == other[1:] and (self.project == other.project or not is_comparable)
 
@@ -164,7 +165,7 @@ def id_of(name: str) -> str:
 
 
 class Entry(NamedTuple):
-    """A resource, the paths of the fields that it has no place for, and where it was read."""
+    """A resource, the paths of its fields that are not imported, and where it was read."""
 
     resource: Resource
     left_over: tuple[str, ...]
@@ -196,7 +197,9 @@ def entry_of(value: object, at: Location | None) -> Entry:
         raise UserError(Diagnostic(message, fix, at, code="not-a-resource"))
     left_over: list[str] = []
     try:
-        resource = msgspec.convert(_known(value, inspect.type_info(kind), "", left_over), kind)
+        resource = msgspec.convert(
+            _known_fields(value, inspect.type_info(kind), "", left_over), kind
+        )
     except msgspec.ValidationError as error:
         message = f"{id_of(name)} is not as Dataform's API gives it: {error}."
         raise UserError(
@@ -206,7 +209,7 @@ def entry_of(value: object, at: Location | None) -> Entry:
 
 
 def one_repository(entries: Sequence[Entry], wanted: str | None) -> Hosted:
-    """Keep the resources of the repository that is wanted, or of the only one with any."""
+    """Keep the resources of the wanted repository, or of the only one that has configurations."""
     configured = [each for each in entries if not isinstance(each.resource, Repository)]
     named = dict.fromkeys(home_of(each.resource.name) for each in configured or entries)
     homes = [home for home in named if home]
@@ -241,13 +244,13 @@ def _distinct(entries: Iterator[Entry]) -> Iterator[Entry]:
 def _kind_of(name: str, keys: dict[str, Any]) -> type[Resource] | None:
     if found := _NAME.fullmatch(name):
         return COLLECTIONS.get(found[4] or "repositories")
-    return next((kind for key, kind in _TELLING_FIELDS.items() if key in keys), None)
+    return next((kind for key, kind in _IDENTIFYING_FIELDS.items() if key in keys), None)
 
 
-def _known(value: Any, shape: inspect.Type, path: str, left_over: list[str]) -> Any:
-    """Keep the fields that the shape has. A map, such as of vars, keeps its keys as they are."""
+def _known_fields(value: Any, shape: inspect.Type, path: str, left_over: list[str]) -> Any:
+    """Keep the fields that the shape has. The keys of a map, such as `vars`, are not renamed."""
     if isinstance(shape, inspect.VarTupleType) and isinstance(value, list):
-        return [_known(item, shape.item_type, path, left_over) for item in value]
+        return [_known_fields(item, shape.item_type, path, left_over) for item in value]
     if not (isinstance(shape, inspect.StructType) and isinstance(value, dict)):
         return value
     shapes = {field.encode_name: field.type for field in shape.fields}
@@ -255,7 +258,7 @@ def _known(value: Any, shape: inspect.Type, path: str, left_over: list[str]) -> 
     for written, item in value.items():
         key = camel(written)
         if key in shapes and item is not None:
-            kept[key] = _known(item, shapes[key], f"{path}{key}.", left_over)
-        elif item and key not in _RECORDS:  # To the API, an empty value is an absent one.
+            kept[key] = _known_fields(item, shapes[key], f"{path}{key}.", left_over)
+        elif item and key not in _OUTPUT_ONLY:  # To the API, an empty value is an absent one.
             left_over.append(path + key)
     return kept

@@ -75,43 +75,27 @@ def _command(schedule: Schedule) -> str:
 def _differences(workflow: Workflow, selection: Selection) -> Iterator[Diagnostic]:
     invocation = workflow.invocation_config
     for missing in selection.unmatched:
+        message = f"the project has nothing for {missing}, which is left out."
         fix = "If the release's branch has it, import in a checkout of that branch."
-        yield note(
-            workflow,
-            f"the project has nothing for {missing}, which is left out.",
-            fix,
-            code="no-match",
-        )
+        yield note(workflow, message, fix, code="no-match")
     for tag in selection.spelled_out:
-        message = f'no selector can say the tag "{tag}", so its actions are named one by one.'
-        yield note(
-            workflow,
-            message,
-            "Rename the tag, and select by the new name.",
-            code="frozen-selection",
-        )
+        message = f'no selector can express the tag "{tag}", so its actions are named one by one.'
+        fix = "Rename the tag, and select by the new name."
+        yield note(workflow, message, fix, code="frozen-selection")
     if selection.added:
         message = (
             "with both dependencies and dependents, Dataform also runs the dependents of the "
             f"dependencies. So the selection also starts from {', '.join(selection.added)}."
         )
-        yield note(
-            workflow,
-            message,
-            "Keep those in step with the project, or remove them.",
-            code="frozen-selection",
-        )
+        fix = "Keep those in step with the project, or remove them."
+        yield note(workflow, message, fix, code="frozen-selection")
     if selection.exclude:
         message = f"only Dataform can run {', '.join(selection.exclude)}, which is excluded."
         yield note(workflow, message, "Keep a workflow in Dataform for that.", code="no-equivalent")
     if invocation.query_priority not in _INTERACTIVE:
         message = f"queryPriority {invocation.query_priority} has no equivalent."
-        yield note(
-            workflow,
-            message,
-            "Jobs are interactive. A lower concurrency eases the load.",
-            code="no-equivalent",
-        )
+        fix = "Jobs are interactive. A lower concurrency eases the load."
+        yield note(workflow, message, fix, code="no-equivalent")
     if invocation.concurrent_actions_limit > MAX_CONCURRENCY:
         message = f"concurrentActionsLimit is lowered to {MAX_CONCURRENCY}, the most for a run."
         yield note(workflow, message, "", code="no-equivalent")

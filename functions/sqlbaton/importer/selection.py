@@ -1,4 +1,4 @@
-"""Says in selectors what a workflow's invocation selects."""
+"""Translates what a workflow selects into SQLBaton's selectors."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,17 +13,15 @@ from sqlbaton_compiler.model.selectors import Selector, reachable, reversed_edge
 @dataclass
 class Selection:
     actions: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()  # What only Dataform can run.
-    is_empty: bool = False  # Without this, no `actions` would mean every action.
+    exclude: tuple[str, ...] = ()  # The actions that only Dataform can run.
+    is_empty: bool = False  # Needed because empty `actions` means every action.
     unmatched: list[str] = field(default_factory=list)
-    spelled_out: list[str] = field(default_factory=list)  # Tags that no selector can say.
-    added: list[str] = field(
-        default_factory=list
-    )  # Dependencies, for the sake of their dependents.
+    spelled_out: list[str] = field(default_factory=list)  # Tags that no selector expresses.
+    added: list[str] = field(default_factory=list)  # Dependencies whose dependents run too.
 
 
 def unchecked_selection(invocation: Invocation) -> Selection:
-    """Write the selectors without a project to hold them to."""
+    """Write the selectors when there is no compiled project to check them against."""
     names = (str(table) for table in invocation.included_targets)
     return Selection(_with_signs(names, invocation.included_tags, invocation))
 
@@ -57,7 +55,10 @@ class Catalogue:
 
 
 class Translator:
-    """`others` are the project under its other profiles, where a selector should match too."""
+    """Writes selectors for the project under one profile, `own`.
+
+    `plain` is the project with no profile. A selector should also match in each of `others`.
+    """
 
     def __init__(
         self, own: Catalogue, plain: Catalogue | None, others: Sequence[Catalogue]
@@ -76,7 +77,7 @@ class Translator:
                 invocation.transitive_dependencies_included
                 and invocation.transitive_dependents_included
             ):
-                selection.added = [self._spelling(name) for name in self._further(selection)]
+                selection.added = [self._spelling(name) for name in self._extra_roots(selection)]
                 selection.actions += selectors_for(selection.added, (), descendants=True)
             chosen = own.select(*selection.actions)
         foreign = [
@@ -116,7 +117,7 @@ class Translator:
         return list(dict.fromkeys(names)), tags
 
     def _find(self, table: Table) -> str | None:
-        """A workflow may name an action as it is built, or as it is without the overrides."""
+        """Find an action by its final name, or by its name before the release's overrides."""
         candidates = self._own.by_table.get(table.name, [])
         built = [each for each in candidates if _fits(table, *each.target.path)]
         canonical = [each for each in candidates if _fits(table, *each.canonical_target.path)]
@@ -124,16 +125,20 @@ class Translator:
         return found[0].name if len(found) == 1 else None
 
     def _by_file(self, table: Table) -> Iterator[Action]:
-        """Here a canonical target has the profile's project and dataset, and in Dataform not."""
+        """Find an action by its name under no profile.
+
+        SQLBaton's canonical target includes the profile's project and dataset, and Dataform's does
+        not.
+        """
         for plain in self._plain.by_table.get(table.name, []) if self._plain else []:
             if _fits(table, *plain.canonical_target.path):
                 namesakes = self._own.by_table.get(plain.canonical_target.name, [])
                 yield from (each for each in namesakes if each.file == plain.file)
 
-    def _further(self, selection: Selection) -> Iterator[str]:
-        """Dataform adds the dependencies first, and then the dependents of those too.
+    def _extra_roots(self, selection: Selection) -> Iterator[str]:
+        """Yield the dependencies whose dependents `+name+` would leave out.
 
-        `+name+` does not, so the dependencies whose dependents it leaves out are named as well.
+        Dataform adds the dependencies first, and then the dependents of those too.
         """
         own = self._own
         covered = own.select(*selection.actions)
@@ -146,7 +151,7 @@ class Translator:
                     yield name
 
     def _spelling(self, name: str) -> str:
-        """Prefer a spelling that every profile knows, so that no compile warns of it."""
+        """Prefer a name that matches under every profile, so that no compile warns about it."""
         target = self._own.actions[name].canonical_target
         for spelling in (f"{target.schema}.{target.name}", target.name):
             if self._own.select(spelling) == {name} and all(

@@ -10,7 +10,7 @@ from sqlbaton_compiler.model.durations import duration, seconds_in
 from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.schedules import MAX_WATCHED, Schedule
 
-# Gives what `when_updated` calls a table, or None if it has no way to.
+# Returns a table's name for `when_updated`, or None if the table cannot be watched.
 Spell = Callable[[Table], str | None]
 
 _ALL = (1, "ALL")
@@ -20,7 +20,7 @@ _ANY = (0, "", "CONDITION_UNSPECIFIED", 2, "ANY")
 def with_trigger(
     schedule: Schedule, workflow: Workflow, spell: Spell, notes: list[Diagnostic]
 ) -> Schedule:
-    """Import all of a trigger or none of it, as a part could start runs before their data is in."""
+    """Import all of a trigger or none, since a part could start a run before its data is in."""
     config = workflow.workflow_trigger_config
     tables = [each.table_update_trigger.table for each in config.workflow_triggers]
     if config == Triggers():
@@ -29,10 +29,10 @@ def with_trigger(
     watched = tuple(dict.fromkeys(filter(None, names)))
     least, most = _seconds(config.min_execution_duration), _seconds(config.max_wait_duration)
     if not tables:
-        problem = "it lists none"
+        problem = "it lists no table"
     elif None in names:
         table = tables[names.index(None)]
-        problem = f'"{table}" is no whole name of a table' if table.name else "one names no table"
+        problem = f'"{table}" is not a full table name' if table.name else "one names no table"
     elif len(watched) > MAX_WATCHED:
         problem = f"a schedule watches {MAX_WATCHED} tables at most"
     elif config.condition not in _ALL + _ANY:

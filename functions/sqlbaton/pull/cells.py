@@ -1,4 +1,4 @@
-"""Turns a row as tabledata.list sends it into a line of a JSON sample, with no loss."""
+"""Converts a row from tabledata.list to a line of a JSON sample, with no loss."""
 
 import json
 import re
@@ -22,7 +22,8 @@ def line_of(row: Any, fields: Sequence[Field]) -> bytes:
 
 
 def _record(row: Any, fields: Sequence[Field]) -> dict[str, object]:
-    if len(row["f"]) != len(fields):  # Cells have no names, so one might be a guarded column's.
+    # Cells have no names, so an extra cell might belong to a guarded column.
+    if len(row["f"]) != len(fields):
         message = "BigQuery sent other fields than those that were asked for."
         raise UserError(Diagnostic(message, "Pull again.", code="schema-changed"))
     return {f["name"]: _cell(cell["v"], f) for f, cell in zip(fields, row["f"], strict=True)}

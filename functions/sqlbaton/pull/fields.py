@@ -1,4 +1,7 @@
-"""Works on a table's schema as the API gives it: a list of fields, which may hold fields."""
+"""Operations on a schema as the API gives it: a list of fields, which may be nested.
+
+A field is *guarded* if it has a policy tag, a data policy or a governance tag.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,20 +11,20 @@ _GUARDS = ("policyTags", "dataPolicies", "dataPolicyList", "dataGovernanceTagsIn
 
 
 def is_guarded(field: Field) -> bool:
-    """A guard that was taken off may be left as an empty list, within an object or not."""
+    """A guard that was removed may remain as an empty list, or as an object of empty lists."""
     guards = (field.get(key) for key in _GUARDS)
     return any(any(each.values()) if isinstance(each, dict) else each for each in guards)
 
 
-def holds_guard(field: Field) -> bool:
-    return is_guarded(field) or any(map(holds_guard, field.get("fields") or ()))
+def contains_guard(field: Field) -> bool:
+    return is_guarded(field) or any(map(contains_guard, field.get("fields") or ()))
 
 
 def for_sample(fields: Sequence[Field], is_wildcard: bool) -> list[Field]:
-    """Require no field that a sample's rows may lack: one with a guard, or any of a wildcard."""
+    """Relax REQUIRED where a sample may lack values: in guarded fields, and in a wildcard."""
 
     def relaxed(field: Field) -> Field:
-        if field.get("mode") == "REQUIRED" and (is_wildcard or holds_guard(field)):
+        if field.get("mode") == "REQUIRED" and (is_wildcard or contains_guard(field)):
             field = field | {"mode": "NULLABLE"}
         inner = for_sample(field.get("fields") or (), is_wildcard)
         return field | {"fields": inner} if inner else field
@@ -29,24 +32,24 @@ def for_sample(fields: Sequence[Field], is_wildcard: bool) -> list[Field]:
     return list(map(relaxed, fields))
 
 
-def with_notes(fields: Sequence[Field], others: Sequence[Field]) -> list[Field]:
-    """Add the guards and the descriptions that only the other schema gives the same fields."""
+def with_metadata(fields: Sequence[Field], others: Sequence[Field]) -> list[Field]:
+    """Copy missing guards and descriptions from the same fields of another schema."""
     twins = _by_name(others)
 
-    def noted(field: Field) -> Field:
+    def completed(field: Field) -> Field:
         twin = twins.get(field["name"].casefold(), {"name": ""})
         if is_guarded(twin) and not is_guarded(field):
             field = field | {key: twin[key] for key in _GUARDS if key in twin}
         if twin.get("description") and not field.get("description"):
             field = field | {"description": twin["description"]}
-        inner = with_notes(field.get("fields") or (), twin.get("fields") or ())
+        inner = with_metadata(field.get("fields") or (), twin.get("fields") or ())
         return field | {"fields": inner} if inner else field
 
-    return list(map(noted, fields))
+    return list(map(completed, fields))
 
 
 def readable(stored: Sequence[Field], sample: Sequence[Field]) -> list[Field]:
-    """Keep the stored fields that the sample's schema has alike, and that neither guards."""
+    """Keep the stored fields that have the same type in the sample, and a guard in neither."""
     twins, kept = _by_name(sample), []
     for field in stored:
         twin = twins.get(field["name"].casefold())
@@ -59,18 +62,21 @@ def readable(stored: Sequence[Field], sample: Sequence[Field]) -> list[Field]:
     return kept
 
 
-def selection(kept: Sequence[Field], stored: Sequence[Field]) -> Iterator[str]:
-    """Name the kept fields by the shortest paths that hold nothing else."""
+def selected_paths(kept: Sequence[Field], stored: Sequence[Field]) -> Iterator[str]:
+    """Yield the shortest paths that select exactly the kept fields."""
     whole = _by_name(stored)
     for field in kept:
         name = field["name"]
         if field == (all_of_it := whole[name.casefold()]):
             yield name
         else:
-            yield from (f"{name}.{at}" for at in selection(field["fields"], all_of_it["fields"]))
+            yield from (
+                f"{name}.{at}" for at in selected_paths(field["fields"], all_of_it["fields"])
+            )
 
 
 def left_out(kept: Sequence[Field], sample: Sequence[Field]) -> Iterator[str]:
+    """Yield the paths of the sample's fields that were not kept."""
     twins = _by_name(kept)
     for field in sample:
         name = field["name"]
@@ -82,7 +88,7 @@ def left_out(kept: Sequence[Field], sample: Sequence[Field]) -> Iterator[str]:
 
 
 def changed_fields(old: Sequence[Field], new: Sequence[Field]) -> list[str]:
-    """List the fields for which rows of the old schema no longer fit the new, or are now guarded."""
+    """List the fields that were dropped, retyped, made required or guarded."""
     held = readable(old, old)
     newly_required = set(_required(new)) - set(_required(old))
     return sorted({*left_out(readable(held, new), held), *newly_required})

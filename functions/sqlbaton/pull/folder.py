@@ -1,6 +1,7 @@
 """The samples/ folder, and the record of which of its files `pull` wrote.
 
-A file is pull's own for as long as its content is as recorded. Any other file is the user's.
+A file belongs to `pull` while its content matches the recorded digest. Any other file is the
+user's.
 """
 
 import codecs
@@ -21,9 +22,9 @@ from sqlbaton_compiler.files.folder import leads_outside
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 
 FORMAT = 1
-_SHARED = ".pulled.json"  # Of the files that go into git.
-_PRIVATE = ".pulled-rows.json"  # Of those that git ignores, as it does this record.
-_DRAFT = ".pulling"  # Ends the name of a file that is being written.
+_SHARED = ".pulled.json"  # Records the files that go into git.
+_PRIVATE = ".pulled-rows.json"  # Records the files that git ignores. It is ignored too.
+_DRAFT = ".pulling"  # The suffix of a file that is being written.
 
 
 class _Record(msgspec.Struct):
@@ -48,7 +49,7 @@ class SampleFolder:
             return digest == _digest(file)
 
     def write(self, path: Path, lines: Iterable[bytes], in_git: bool = True) -> bool:
-        """Put a file in place whole, and say whether it differs from the one before."""
+        """Write a file atomically, and say whether its content changed."""
         key = _key(path)
         is_tracked = not in_git and key in self._tracked
         in_git = in_git or (key in self._shared and (is_tracked or path.exists()))
@@ -58,7 +59,7 @@ class SampleFolder:
             raise UserError(Diagnostic(message, fix, code="rows-tracked"))
         self._inside(path).parent.mkdir(parents=True, exist_ok=True)
         if not in_git:
-            self._ignore(_ignoring(key))
+            self._ignore(_ignore_patterns(key))
         draft = path.with_name(f".{path.name}{_DRAFT}")
         try:
             draft.unlink(missing_ok=True)
@@ -77,7 +78,7 @@ class SampleFolder:
             draft.unlink(missing_ok=True)
         if in_git and key in self._private:
             del self._private[key]
-            self._ignore([], unless=f"/{key}")
+            self._ignore([], remove=f"/{key}")
         self._shared.pop(key, None)
         (self._shared if in_git else self._private)[key] = digest
         return not is_same
@@ -88,16 +89,16 @@ class SampleFolder:
             self._shared.pop(_key(path), None)
 
     def is_ignored(self, path: Path) -> bool:
-        """Edited rows stay out of git, since some of them may still be BigQuery's."""
+        """Whether git ignores these rows. Edited rows stay ignored, as some may be real data."""
         return _key(path) in self._private
 
     def save(self) -> None:
         for key in list(self._private):
             if (self.path / key).exists():
-                self._ignore(_ignoring(key))
-            else:  # Or git would ignore the file that someone writes in its place.
+                self._ignore(_ignore_patterns(key))
+            else:  # Otherwise git would ignore a file that the user later writes there.
                 del self._private[key]
-                self._ignore([], unless=f"/{key}")
+                self._ignore([], remove=f"/{key}")
         for name, files in ((_SHARED, self._shared), (_PRIVATE, self._private)):
             if files != self._saved[name]:
                 text = msgspec.json.encode(_Record(FORMAT, dict(sorted(files.items()))))
@@ -111,12 +112,12 @@ class SampleFolder:
             return {_key(path) for path in paths if path.parent.parent == self.path}
         return set()
 
-    def _ignore(self, patterns: list[str], unless: str = "") -> None:
-        """Change only pull's own lines of samples/.gitignore."""
+    def _ignore(self, patterns: list[str], remove: str = "") -> None:
+        """Add patterns to samples/.gitignore and drop the line `remove`. Other lines stay."""
         path = self._inside(self.path / ".gitignore")
         with self._lock:
             lines = path.read_bytes().splitlines() if path.exists() else []
-            wanted = [line for line in lines if not unless or line != unless.encode()]
+            wanted = [line for line in lines if not remove or line != remove.encode()]
             wanted += [each.encode() for each in patterns if each.encode() not in lines]
             if wanted != lines:
                 path.write_bytes(b"".join(line + b"\n" for line in wanted))
@@ -128,7 +129,7 @@ class SampleFolder:
             try:
                 record = msgspec.json.decode(text, type=_Record)
             except (msgspec.DecodeError, UnicodeError) as error:
-                fix = "Restore it. Without it, pull takes every sample for yours and keeps it."
+                fix = "Restore it. Without it, pull treats every sample as yours and keeps it."
                 message = f"This record of what pull wrote cannot be read: {error}."
                 raise UserError(Diagnostic(message, fix, at, code="invalid-json")) from None
             if record.format > FORMAT:
@@ -143,7 +144,7 @@ class SampleFolder:
         return path
 
 
-def _ignoring(key: str) -> list[str]:
+def _ignore_patterns(key: str) -> list[str]:
     return [f"/{_PRIVATE}", f"*{_DRAFT}", f"/{key}"]
 
 
@@ -152,7 +153,7 @@ def _key(path: Path) -> str:
 
 
 def _digest(lines: Iterable[bytes]) -> str:
-    """A checkout on Windows changes the ends of lines, which is no edit."""
+    """Ignore a BOM and line endings, since a checkout on Windows may change them."""
     digest = hashlib.sha256()
     for line in lines:
         digest.update(line.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))

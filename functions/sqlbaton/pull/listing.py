@@ -1,4 +1,4 @@
-"""What samples/ holds for each thing that a project needs. It takes no account."""
+"""Lists what samples/ holds for each table and routine that a project needs. Needs no account."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,7 +15,7 @@ Status = Literal["missing", "pulled", "yours", "written", "unchanged", "failed"]
 
 
 class Entry(Struct, kw_only=True):
-    """How things stand with one table or routine."""
+    """The status of one table or routine."""
 
     name: str
     kind: Literal["table", "wildcard", "routine"]
@@ -23,38 +23,38 @@ class Entry(Struct, kw_only=True):
     status: Status
     used_in: list[str]
     rows: int | None = None  # How many this pull wrote.
-    rows_from: str | None = None  # Under a wildcard or a suffix, this is another table.
+    rows_from: str | None = None  # With a wildcard or a suffix, this differs from `name`.
     left_out: list[str] = []  # The columns that those rows lack.
     problems: list[Diagnostic] = []
 
 
-class Holding(NamedTuple):
+class SampleFiles(NamedTuple):
     path: Path  # Of the schema or the routine, whether or not the file exists.
     rows: list[Path]
     status: Status
 
 
 def list_needs(graph: Graph, folder: SampleFolder) -> list[Entry]:
-    needs = needs_of(graph, lambda need: definition_in(holding_of(need, folder).path))
-    return [entry_of(need, holding_of(need, folder)) for need in needs]
+    needs = needs_of(graph, lambda need: definition_in(files_of(need, folder).path))
+    return [entry_of(need, files_of(need, folder)) for need in needs]
 
 
 def definition_in(path: Path) -> str:
     return path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
 
 
-def entry_of(need: Need, holding: Holding) -> Entry:
+def entry_of(need: Need, sample: SampleFiles) -> Entry:
     return Entry(
         name=str(need.target),
         kind=need.kind if need.prefix is None else "wildcard",
-        file=shown(holding.rows[0] if holding.rows and not holding.path.exists() else holding.path),
-        status=holding.status,
+        file=shown(sample.rows[0] if sample.rows and not sample.path.exists() else sample.path),
+        status=sample.status,
         used_in=list(need.used_in),
     )
 
 
-def holding_of(need: Need, folder: SampleFolder) -> Holding:
-    """A schema that is pull's own may have the user's rows beside it."""
+def files_of(need: Need, folder: SampleFolder) -> SampleFiles:
+    """Find a need's files. The schema may be pulled while the rows beside it are the user's."""
     samples, (dataset, name) = folder.samples, need.sample
     ending = SCHEMA
     rows: list[Path] = []
@@ -70,7 +70,7 @@ def holding_of(need: Need, folder: SampleFolder) -> Holding:
                 shared = own or samples.shared_schema(dataset, table)
                 rows += files if shared in (path, None) or not folder.is_ours(shared) else []
     if path:
-        return Holding(path, rows, "pulled" if folder.is_ours(path) else "yours")
+        return SampleFiles(path, rows, "pulled" if folder.is_ours(path) else "yours")
     is_yours = not all(map(folder.is_ours, rows))
     path = folder.path / dataset / (file_stem(name) + ending)
-    return Holding(path, rows, "yours" if is_yours else "missing")
+    return SampleFiles(path, rows, "yours" if is_yours else "missing")

@@ -16,6 +16,7 @@ from sqlbaton_compiler.model.graph import (
     Relation,
     Target,
 )
+from sqlbaton_compiler.model.selectors import reachable
 from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.references import Reference, references
 from sqlbaton_compiler.sql.statements import ROW_CHANGES
@@ -37,16 +38,17 @@ class Need:
     sample: tuple[str, str]  # The dataset and the name under which samples/ holds it.
     used_in: dict[str, None] = field(default_factory=dict)  # Files, in order.
     is_certain: bool = False  # False if it is only declared, or only named in a string.
-    rival: Target | None = None  # Another project's incremental table that its sample would seed.
+    # An incremental table in another project that this sample would wrongly seed.
+    would_seed: Target | None = None
 
     @property
     def prefix(self) -> str | None:
-        """What the tables of a wildcard begin with."""
+        """For a wildcard, the prefix of its tables' names."""
         return self.target.name[:-1] if self.target.name.endswith("*") else None
 
 
 def needs_of(graph: Graph, definition: Callable[[Need], str]) -> list[Need]:
-    """`definition` gives the SQL of a routine that is needed, whose own needs then count too."""
+    """List the needs. `definition` returns a needed routine's SQL, whose needs are added too."""
     return _Survey(graph, definition).needs()
 
 
@@ -55,6 +57,7 @@ class _Survey:
         self._graph = graph
         self._definition = definition
         self._actions = {each.name: each for each in graph.actions}
+        self._parents = {each.name: each.dependencies for each in graph.actions}
         self._running = [each for each in graph.actions if not each.disabled]
         self._named = {
             each.name: [found for sql in scripts_of(each) for found in references(sql)]
@@ -102,7 +105,7 @@ class _Survey:
     def _own(self, action: Action) -> Name:
         return action.target.path.within(self._graph.project)
 
-    def _key(self, reference: Reference, action: Action) -> _Key | None:
+    def _key_in(self, reference: Reference, action: Action) -> _Key | None:
         return _key(reference, self._graph.project, action.default_dataset)
 
     def _of_task(self, task: PythonTask, role: str) -> list[_Key]:
@@ -111,13 +114,16 @@ class _Survey:
 
     def _made_by(self, action: Action) -> Iterator[_Key]:
         named = self._named[action.name]
-        yield from filter(None, (self._key(each, action) for each in named if each.verb in _MAKES))
+        yield from filter(
+            None, (self._key_in(each, action) for each in named if each.verb in _MAKES)
+        )
         own = self._own(action)
         if isinstance(action, PythonTask):
             yield from self._of_task(action, "out")
         elif isinstance(action, Operation):
-            # It may create its output where no one can see, unless it plainly only changes rows.
-            changed = (self._key(each, action) for each in named if each.verb in ROW_CHANGES)
+            # Assume that an operation creates its output, perhaps in dynamic SQL, unless it is seen
+            # to change that table's rows.
+            changed = (self._key_in(each, action) for each in named if each.verb in ROW_CHANGES)
             if action.has_output and ("table", own) not in changed:
                 yield from (("table", own), ("routine", own))
         elif named or isinstance(action, Relation):
@@ -127,11 +133,11 @@ class _Survey:
         if isinstance(action, PythonTask):
             yield from ((key, True) for key in self._of_task(action, "src"))
         for each in self._named[action.name]:
-            if each.verb in _USES and (key := self._key(each, action)):
+            if each.verb in _USES and (key := self._key_in(each, action)):
                 yield key, not each.in_string
 
     def _must_exist(self, key: _Key, user: Action) -> bool:
-        """Whether a first run would find nothing under this name."""
+        """Whether the name must exist beforehand, because a first run has not created it yet."""
         kind, name = key
         if name.table.endswith("*"):
             matched = (made for _, made in self._makers if made[:2] == name[:2])
@@ -139,27 +145,22 @@ class _Survey:
             return not is_built or isinstance(self._actions.get(str(name)), Declaration)
         if isinstance(user, Relation) and (kind, name) == ("table", self._own(user)):
             return self._reads_itself_first(user)
-        return all(self._follows(maker, user) for maker in self._makers.get(key, ()))
+        return all(self._runs_after(maker, user) for maker in self._makers.get(key, ()))
 
     def _reads_itself_first(self, table: Relation) -> bool:
         first = references(SEPARATOR.join([*table.build.pre_operations, table.build.query]))
         own = ("table", self._own(table))
-        uses = [each for each in first if self._key(each, table) == own and not each.in_string]
+        uses = [each for each in first if self._key_in(each, table) == own and not each.in_string]
         return bool(uses) and uses[0].verb in _USES
 
-    def _follows(self, action: Action, other: Action) -> bool:
-        """Whether it runs only after the other, which so reads what an earlier run left."""
+    def _runs_after(self, action: Action, other: Action) -> bool:
+        """Whether `action` runs after `other`, which then reads what an earlier run wrote."""
         if action is other or action.name in other.dependencies:
             return False
-        seen, unseen = set(), list(action.dependencies)
-        while unseen and other.name not in seen:
-            if (name := unseen.pop()) not in seen:
-                seen.add(name)
-                unseen += self._actions[name].dependencies
-        return other.name in seen
+        return other.name in reachable(action.dependencies, self._parents)
 
     def _place_seeds(self) -> None:
-        """A sample seeds the table of its name that keeps rows, whatever the project or suffix."""
+        """Match samples to the incremental tables that they seed, in any project or suffix."""
         seeded = {}
         for action in self._running:
             if isinstance(action, Relation) and action.keeps_rows():
@@ -170,7 +171,7 @@ class _Survey:
                 if name == self._own(table):
                     need.sample = table.canonical_target.schema, table.canonical_target.name
                 elif name != table.canonical_target.path.within(self._graph.project):
-                    need.rival = table.target
+                    need.would_seed = table.target
 
 
 def _key(reference: Reference, project: str, dataset: str = "") -> _Key | None:

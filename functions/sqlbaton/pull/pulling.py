@@ -17,16 +17,16 @@ from sqlbaton.gcp.bigquery_tables import Field
 from sqlbaton.local.warehouse.samples.files import SCHEMA, escaped, file_stem, shown
 from sqlbaton.pull.fields import changed_fields, left_out
 from sqlbaton.pull.folder import SampleFolder
-from sqlbaton.pull.listing import Entry, Holding, definition_in, entry_of, holding_of
+from sqlbaton.pull.listing import Entry, SampleFiles, definition_in, entry_of, files_of
 from sqlbaton.pull.needs import Need, needs_of
-from sqlbaton.pull.originals import Original, Originals
+from sqlbaton.pull.remote_tables import RemoteTable, RemoteTables
 from sqlbaton.pull.routines import statement_of
 from sqlbaton_compiler.model.errors import Diagnostic, Misconfigured, UserError
 from sqlbaton_compiler.model.graph import Graph
 
 _THREADS = 8  # BigQuery allows a user 100 requests a second.
 _ROWS = ".jsonl"
-_LIMITS = ("rows-need-query", "rows-guarded", "sample-kept", "routine-not-local")  # Not failures.
+_WARNING_CODES = ("rows-need-query", "rows-guarded", "sample-kept", "routine-not-local")
 
 
 class RowRequest(NamedTuple):
@@ -38,9 +38,9 @@ class RowRequest(NamedTuple):
 @dataclass
 class _Table:
     need: Need
-    holding: Holding
+    files: SampleFiles
     entry: Entry
-    original: Original | None = None
+    remote: RemoteTable | None = None
 
 
 def pull(
@@ -57,7 +57,7 @@ class _Pull:
         self._graph = graph
         self._folder = folder
         self._bigquery = bigquery
-        self._originals = Originals(bigquery, graph.project, graph.location)
+        self._remote_tables = RemoteTables(bigquery, graph.project, graph.location)
         self._routines: dict[tuple[str, str], str] = {}  # Their SQL, by their samples' names.
         self._entries: dict[tuple[str, str], Entry] = {}
         self._fresh: set[Path] = set()  # The files of rows that this pull writes.
@@ -66,63 +66,63 @@ class _Pull:
     def run(self, rows: RowRequest | None) -> list[Entry]:
         needs = needs_of(self._graph, self._routine)
         tables = [_Table(need, *self._enter(need)) for need in needs if need.kind == "table"]
-        ours = [table for table in tables if table.holding.status != "yours"]
-        names = _Names(tables, self._graph)
-        _each(lambda table: self._describe(table, partial(names.is_taken, table.need)), ours)
+        ours = [table for table in tables if table.files.status != "yours"]
+        names = _TakenNames(tables, self._graph)
+        _in_parallel(lambda table: self._describe(table, partial(names.is_taken, table.need)), ours)
         by_file = defaultdict(list)
         for table in ours:
-            if table.original:
+            if table.remote:
                 by_file[table.need.sample[0].casefold(), table.need.sample[1]].append(table)
-        written = [table for rivals in by_file.values() for table in self._write_schemas(rivals)]
+        written = [table for sharing in by_file.values() for table in self._write_schemas(sharing)]
         if rows:
-            _each(partial(self._write_rows, rows), written)
+            _in_parallel(partial(self._write_rows, rows), written)
         entries = [self._entries[need.kind, str(need.target)] for need in needs]
         for need, entry in zip(needs, entries, strict=True):
             entry.used_in = list(need.used_in)
-            if not need.is_certain:  # The project may well run without it.
+            if not need.is_certain:  # The project may be able to run without it.
                 entry.problems = list(map(_as_warning, entry.problems))
         return entries
 
-    def _enter(self, need: Need) -> tuple[Holding, Entry]:
-        holding = holding_of(need, self._folder)
-        if holding.status == "missing":
-            holding = holding._replace(path=self._unlike_others(holding.path))
-        entry = self._entries[need.kind, str(need.target)] = entry_of(need, holding)
-        return holding, entry
+    def _enter(self, need: Need) -> tuple[SampleFiles, Entry]:
+        files = files_of(need, self._folder)
+        if files.status == "missing":
+            files = files._replace(path=self._case_distinct(files.path))
+        entry = self._entries[need.kind, str(need.target)] = entry_of(need, files)
+        return files, entry
 
-    def _unlike_others(self, path: Path) -> Path:
-        """To Windows and macOS, names that differ only in case are one file."""
+    def _case_distinct(self, path: Path) -> Path:
+        """Escape a name that differs from another only in case, for Windows and macOS."""
         if self._taken.setdefault(str(path).casefold(), path).name == path.name:
             return path
         stem, dot, ending = path.name.partition(".")
         return path.with_name(escaped(stem) + dot + ending)
 
     def _routine(self, need: Need) -> str:
-        holding, entry = self._enter(need)
-        if holding.status != "yours":
-            with _noting(entry):
+        files, entry = self._enter(need)
+        if files.status != "yours":
+            with _recording_errors(entry):
                 resource = self._bigquery.routine_resource(need.target)
                 body = resource.get("definitionBody", "")
                 if self._routines.setdefault(need.sample, body) != body:
                     raise _collision(f"A routine of another project has the file {entry.file}.")
-                self._write(entry, holding.path, statement_of(need.target, resource))
-        return definition_in(holding.path)
+                self._write(entry, files.path, statement_of(need.target, resource))
+        return definition_in(files.path)
 
     def _describe(self, table: _Table, is_taken: Callable[[str], bool]) -> None:
-        with _noting(table.entry):
-            if rival := table.need.rival:
-                raise _collision(f"{table.entry.file} would also seed the table {rival}.")
-            table.original = self._originals.describe(table.need, is_taken)
+        with _recording_errors(table.entry):
+            if seeded := table.need.would_seed:
+                raise _collision(f"{table.entry.file} would also seed the table {seeded}.")
+            table.remote = self._remote_tables.describe(table.need, is_taken)
 
-    def _write_schemas(self, rivals: Sequence[_Table]) -> Iterator[_Table]:
-        """A sample serves its dataset and name in every project, so those must be alike."""
-        texts = {_schema_text(table.original) for table in rivals if table.original}
+    def _write_schemas(self, sharing: Sequence[_Table]) -> Iterator[_Table]:
+        """Write the schema of tables that share a sample. Their schemas must be equal."""
+        texts = {_schema_text(table.remote) for table in sharing if table.remote}
         paths: set[Path] = set()
-        for table in rivals:
-            entry, path = table.entry, table.holding.path
-            with _noting(entry):
+        for table in sharing:
+            entry, path = table.entry, table.files.path
+            with _recording_errors(entry):
                 if len(texts) > 1:
-                    names = " and ".join(each.entry.name for each in rivals)
+                    names = " and ".join(each.entry.name for each in sharing)
                     raise _collision(f"{names} differ, and would share {entry.file}.")
                 self._check_rows(table)
                 self._write(entry, path, *texts)
@@ -136,13 +136,13 @@ class _Pull:
 
     def _check_rows(self, table: _Table) -> None:
         """Remove pulled rows that do not fit the new schema, and warn about the user's rows."""
-        assert table.original
-        holding, changed = table.holding, []
-        if holding.status == "pulled":
-            changed = changed_fields(_fields_in(holding.path), table.original.fields)
+        assert table.remote
+        files, changed = table.files, []
+        if files.status == "pulled":
+            changed = changed_fields(_fields_in(files.path), table.remote.fields)
             if not changed:
                 return
-        for path in filter(Path.exists, holding.rows):
+        for path in filter(Path.exists, files.rows):
             if self._folder.is_ours(path):
                 self._folder.remove(path)
                 message = f"{shown(path)} was removed, as its columns or their guards have changed."
@@ -157,35 +157,35 @@ class _Pull:
             table.entry.problems.append(_as_warning(problem))
 
     def _write_rows(self, request: RowRequest, table: _Table) -> None:
-        original, holding, entry = table.original, table.holding, table.entry
-        if not (original and original.holder):
+        remote, files, entry = table.remote, table.files, table.entry
+        if not (remote and remote.row_source):
             return
-        old = [path for path in holding.rows if path.exists()]
-        with _noting(entry):
+        old = [path for path in files.rows if path.exists()]
+        with _recording_errors(entry):
             if yours := [path for path in old if not self._folder.is_ours(path)]:
                 message = f"The rows in {shown(yours[0])} are yours, so they were kept."
-                message += " samples/.gitignore still lists them." * self._folder.is_ignored(
-                    yours[0]
-                )
+                if self._folder.is_ignored(yours[0]):
+                    message += " samples/.gitignore still lists them."
                 raise UserError(Diagnostic(message, "Delete it to pull rows.", code="sample-kept"))
-            stem = holding.path.name.removesuffix(SCHEMA)
-            stem = stem if table.need.prefix is None else file_stem(original.holder.name)
-            path = holding.path.with_name(stem + _ROWS)
+            stem = files.path.name.removesuffix(SCHEMA)
+            stem = stem if table.need.prefix is None else file_stem(remote.row_source.name)
+            path = files.path.with_name(stem + _ROWS)
             self._fresh.add(path)
-            rows = self._originals.rows(original, request.limit, request.max_bytes_billed)
+            rows = self._remote_tables.rows(remote, request.limit, request.max_bytes_billed)
             counter = _Counter(rows.lines)
             if self._folder.write(path, counter, request.in_git):
                 entry.status = "written"
-            entry.rows, entry.left_out = counter.count, list(left_out(rows.fields, original.fields))
-            entry.rows_from = str(original.holder)
+            entry.rows = counter.count
+            entry.left_out = list(left_out(rows.fields, remote.fields))
+            entry.rows_from = str(remote.row_source)
             entry.problems = [each for each in entry.problems if each.code != "rows-removed"]
             for earlier in old:
                 if earlier not in self._fresh:
                     self._folder.remove(earlier)
 
 
-class _Names:
-    """The names in each dataset that a wildcard's rows must not be filed under."""
+class _TakenNames:
+    """The table names that belong to other samples, which a wildcard's rows must not use."""
 
     def __init__(self, tables: Sequence[_Table], graph: Graph) -> None:
         self._tables = {each.need.sample for each in tables}
@@ -210,20 +210,20 @@ class _Counter:
             yield line
 
 
-def _each(work: Callable[[_Table], None], tables: Sequence[_Table]) -> None:
+def _in_parallel(work: Callable[[_Table], None], tables: Sequence[_Table]) -> None:
     with ThreadPoolExecutor(_THREADS) as threads:
         list(threads.map(work, tables))  # A failure cancels the work that has not begun.
 
 
 @contextmanager
-def _noting(entry: Entry) -> Iterator[None]:
-    """Note a failure on its entry, unless every other entry would meet it too."""
+def _recording_errors(entry: Entry) -> Iterator[None]:
+    """Record an error on its entry, unless the error would affect every entry."""
     try:
         yield
     except UserError as error:
         if isinstance(error, Misconfigured) or error.code in ("credentials-refused", "no-project"):
             raise
-        if error.code in _LIMITS:
+        if error.code in _WARNING_CODES:
             entry.problems += map(_as_warning, error.diagnostics)
         else:
             entry.problems += error.diagnostics
@@ -239,10 +239,10 @@ def _collision(message: str) -> UserError:
     return UserError(Diagnostic(message, fix, code="samples-collide"))
 
 
-def _schema_text(original: Original) -> str:
-    """As `bq show --schema` prints it, or within a table if that has pseudocolumns."""
-    fields, traits = original.fields, original.traits
-    schema = traits | {"schema": {"fields": fields}} if traits else fields
+def _schema_text(remote: RemoteTable) -> str:
+    """Format the schema as `bq show --schema` does, or as a table if it has pseudocolumns."""
+    fields, properties = remote.fields, remote.properties
+    schema = properties | {"schema": {"fields": fields}} if properties else fields
     return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
 
 

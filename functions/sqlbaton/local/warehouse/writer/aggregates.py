@@ -65,6 +65,8 @@ class Folder:
     def _argument(self, node: tree.Expression) -> Value:
         """A body may repeat an argument. And DuckDB gives an aggregate of outer columns away."""
         value = self._writer.value(node)
+        if isinstance(node, tree.Reference | tree.Literal):
+            return value
         is_outer = any(isinstance(each, tree.Correlated | tree.Local) for each in tree.walk(node))
         needs_column = (
             (is_outer and value.constant is None) or has_subquery(node) or is_volatile(node)

@@ -10,7 +10,7 @@ from sqlbaton.local.warehouse.failures import Unsupported
 from sqlbaton.local.warehouse.writer.comparisons import compare, is_among, joined, negated
 from sqlbaton.local.warehouse.writer.macros import call
 from sqlbaton.local.warehouse.writer.state import Writer, has_subquery
-from sqlbaton.local.warehouse.writer.values import Value, failure, once, text
+from sqlbaton.local.warehouse.writer.values import Value, failure, is_finite_constant, once, text
 
 _OVERFLOW = failure("Floating point overflow")
 _ARITHMETIC = ("+", "-", "*", "/")
@@ -25,7 +25,8 @@ def _arithmetic(node: tree.Call, writer: Writer) -> Value:
 
     def checked(*given: Value) -> Value:
         result = _computed(steps, given).sql
-        finite = (f"isfinite({v.sql})" for v in given if v.type == FLOAT64)
+        unsure = (v for v in given if v.type == FLOAT64 and not is_finite_constant(v))
+        finite = (f"isfinite({v.sql})" for v in unsure)
         overflows = " AND ".join([f"NOT isfinite({result})", *dict.fromkeys(finite)])
         return Value(f"CASE WHEN {overflows} THEN {_OVERFLOW} ELSE {result} END", FLOAT64)
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date, time
 from decimal import Decimal
 from itertools import count
+from math import inf, isfinite
 from typing import Any, NamedTuple
 
 from sqlbaton.googlesql.literals import EXACT, Interval, Range
-from sqlbaton.googlesql.types import BIGNUMERIC, NULL, STRING, Type, array_of, struct_of
+from sqlbaton.googlesql.types import BIGNUMERIC, FLOAT64, NULL, STRING, Type, array_of, struct_of
 from sqlbaton.local.warehouse.failures import Unsupported
 from sqlbaton.local.warehouse.sql_types import duckdb_text, duckdb_type, keys_of
 
@@ -55,6 +56,9 @@ def constant(python: object, type: Type) -> Value:
             sql = f"{{'start': {first}, 'end': {last}}}::{duckdb_type(type)}"
         case Decimal() if type == BIGNUMERIC:
             sql = f"'{int(EXACT.scaleb(python, 38))}'::BIGNUM"
+        case Decimal() | float() if type == FLOAT64 and 0 < float(python) < inf:
+            digits = repr(float(python))  # With an exponent it is a DOUBLE, and needs no cast.
+            sql = digits if "e" in digits else f"{digits}e0"
         case int() if python >= 0:
             sql = f"{python}::{duckdb_type(type)}"
         case int() | float() | Decimal() | date() | time():
@@ -62,6 +66,10 @@ def constant(python: object, type: Type) -> Value:
         case _:
             raise TypeError(python)
     return Value(sql, type, python, is_simple=True)
+
+
+def is_finite_constant(number: Value) -> bool:
+    return number.constant is not None and isfinite(number.constant)
 
 
 def text(python: str) -> Value:

@@ -308,9 +308,10 @@ class Limit(Relation):
 
 class Sample(Relation):
     input: Relation
+    percent: Expression
 
     def children(self) -> Sequence[Node]:
-        return (self.input,)
+        return self.input, self.percent
 
 
 class SetOperation(Relation):

@@ -253,3 +253,19 @@ def test_a_range_frame_never_ends_among_equal_keys(shared, key, distance):
         found = rows_of(shared, f"SELECT DISTINCT {sums} FROM ({rows})")
 
         assert found == [{"s1": 30, "s2": 60, "s3": 90}]
+
+
+def test_a_sample_of_a_small_table_has_all_of_its_rows_or_none(warehouse):
+    rows_of(warehouse, "CREATE TABLE ds.t AS SELECT x FROM UNNEST([1, 2]) AS x")
+    sql = "SELECT COUNT(*) FROM ds.t TABLESAMPLE SYSTEM ({} PERCENT)"
+
+    assert table(warehouse, sql.format(0.5)) == [(2,)]
+    assert table(warehouse, sql.format(0)) == [(0,)]
+    assert "from 0 to 100" in error_of(warehouse, sql.format(101))
+
+
+def test_a_very_long_union_keeps_the_order_of_its_rows(warehouse):
+    queries = (f"SELECT x + {2 * n} AS y FROM UNNEST([1, 0]) AS x" for n in range(1001))
+    rows_of(warehouse, f"CREATE TABLE ds.t AS {' UNION ALL '.join(queries)}")
+
+    assert table(warehouse, "SELECT * FROM ds.t") == [(n ^ 1,) for n in range(2002)]

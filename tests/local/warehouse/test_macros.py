@@ -8,18 +8,18 @@ from sqlbaton.googlesql.types import DATE, STRING, array_of, range_of
 from sqlbaton.local.warehouse.connection import Connection
 from sqlbaton.local.warehouse.database import Database
 from sqlbaton.local.warehouse.sql_types import duckdb_type
-from sqlbaton.local.warehouse.writer.macros import Match, declared_names, expand, macros
+from sqlbaton.local.warehouse.writer.macros import Match, declarations, expand, macros
 from sqlbaton.local.warehouse.writer.values import Value
 
 CLAUSES = {"distinct": "", "nulls": "", "over": "OVER ()"}
 # ERROR has no result, GROUPING needs a GROUP BY, and aggregates.py finishes TOP TOTALS.
 TYPED_ELSEWHERE = {"ERROR", "GROUPING", "TOP TOTALS"}
 # The writer gives these other arguments than the user does.
-REARRANGED = ("STRING_AGG", "NORMALIZE", "REGEXP_EXTRACT", "REGEXP_SUBSTR", "NOT LIKE", "+")
+REARRANGED = ("STRING_AGG", "NORMALIZE", "REGEXP_EXTRACT", "REGEXP_SUBSTR", "+")
 
 
 def calls():
-    for name in sorted(declared_names() - TYPED_ELSEWHERE):
+    for name in sorted(declarations().keys() - TYPED_ELSEWHERE):
         for macro in macros(name):
             arguments = [(each, argument(name, each.type)) for each in macro.parameters]
             yield (

@@ -13,7 +13,7 @@ from sqlbaton.googlesql.resolver.operators import as_one_column, compared
 from sqlbaton.googlesql.resolver.overloads import built_in
 from sqlbaton.googlesql.resolver.scopes import Rows, Scope
 from sqlbaton.googlesql.tree import Column, Expression
-from sqlbaton.googlesql.types import BOOL, INT64, TIMESTAMP, array_of
+from sqlbaton.googlesql.types import BOOL, FLOAT64, INT64, TIMESTAMP, array_of
 from sqlbaton_compiler.model.errors import did_you_mean
 
 
@@ -52,9 +52,9 @@ class Sources:
             case syntax.Unpivot():
                 return pivots.unpivot(node, self.rows(node.input, left), outer)
             case syntax.Sample():
-                outer.value(node.percent)
+                percent = outer.typed(node.percent, FLOAT64, "The size of the sample")
                 relation, names = self.rows(node.input, left)
-                return Rows(tree.Sample(node.span, relation), names)
+                return Rows(tree.Sample(node.span, relation, percent), names)
             case syntax.Reshaped():
                 inputs = [self.rows(node.input, left)] if node.input else []
                 return table_functions.opaque(node.feature, inputs, _text(node.alias), node.span)

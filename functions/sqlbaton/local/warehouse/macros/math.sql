@@ -14,7 +14,7 @@ FUNCTION LEAST (xs T...) RETURNS T AS
     ELSE least($xs) END;
 
 FUNCTION DIV (a INT64, b INT64) RETURNS INT64 AS $a // $b;
-FUNCTION DIV (a NUMERIC, b NUMERIC) RETURNS NUMERIC AS py_numeric_quotient($a, $b);
+FUNCTION DIV (a NUMERIC, b NUMERIC) RETURNS NUMERIC AS py_numeric_operation('DIV', $a, $b);
 FUNCTION MOD (a INT64|NUMERIC, b INT64|NUMERIC) RETURNS INT64|NUMERIC AS $a % $b;
 FUNCTION IEEE_DIVIDE (a FLOAT64, b FLOAT64) RETURNS FLOAT64 AS
   CASE WHEN $b = 0 THEN $a * if(signbit($b), '-inf', 'inf')::DOUBLE ELSE $a / $b END;
@@ -31,7 +31,8 @@ FUNCTION SAFE_MULTIPLY (a INT64, b INT64) RETURNS INT64 AS TRY($a * $b);
 FUNCTION SAFE_MULTIPLY (a FLOAT64, b FLOAT64) RETURNS FLOAT64 AS
   bq_unless_overflow($a * $b, $a, $b);
 FUNCTION SAFE_MULTIPLY (a NUMERIC, b NUMERIC) RETURNS NUMERIC AS TRY(py_numeric_multiply($a, $b));
-FUNCTION SAFE_NEGATE (x INT64|FLOAT64|NUMERIC) RETURNS INT64|FLOAT64|NUMERIC AS TRY(0 - $x);
+FUNCTION SAFE_NEGATE (x INT64) RETURNS INT64 AS TRY(0 - $x);
+FUNCTION SAFE_NEGATE (x FLOAT64|NUMERIC) RETURNS FLOAT64|NUMERIC AS - $x;
 CREATE MACRO bq_unless_overflow(result, a, b) AS
   CASE WHEN isfinite(result) OR NOT isfinite(a) OR NOT isfinite(b) THEN result END;
 
@@ -51,25 +52,24 @@ FUNCTION FLOOR (x NUMERIC) RETURNS NUMERIC AS floor($x)::DECIMAL(38, 9);
 FUNCTION POW, POWER (a FLOAT64, b FLOAT64) RETURNS FLOAT64 AS
   CASE WHEN NOT isfinite(pow($a, $b)) AND isfinite($a) AND isfinite($b)
     THEN bq_fail('Floating point error in function: POW') ELSE pow($a, $b) END;
-FUNCTION POW, POWER (a NUMERIC, b NUMERIC) RETURNS NUMERIC AS py_numeric_power($a, $b);
+FUNCTION POW, POWER (a NUMERIC, b NUMERIC) RETURNS NUMERIC AS py_numeric_operation('POW', $a, $b);
 FUNCTION EXP (x FLOAT64) RETURNS FLOAT64 AS
   CASE WHEN isinf(exp($x)) AND isfinite($x)
     THEN bq_fail('Floating point overflow in function: EXP') ELSE exp($x) END;
-FUNCTION EXP (x NUMERIC) RETURNS NUMERIC AS py_numeric_function('exp', $x);
+FUNCTION EXP (x NUMERIC) RETURNS NUMERIC AS py_numeric_operation('EXP', $x, 0);
 FUNCTION SQRT (x FLOAT64) RETURNS FLOAT64 AS sqrt($x);
-FUNCTION SQRT (x NUMERIC) RETURNS NUMERIC AS py_numeric_function('sqrt', $x);
+FUNCTION SQRT (x NUMERIC) RETURNS NUMERIC AS py_numeric_operation('SQRT', $x, 0);
 FUNCTION LN, LOG (x FLOAT64) RETURNS FLOAT64 AS bq_ln($x);
 CREATE MACRO bq_ln(x) AS CASE WHEN x = '-inf'::DOUBLE THEN 'nan'::DOUBLE ELSE ln(x) END;
-FUNCTION LN, LOG (x NUMERIC) RETURNS NUMERIC AS py_numeric_function('ln', $x);
+FUNCTION LN, LOG (x NUMERIC) RETURNS NUMERIC AS py_numeric_operation('LN', $x, 0);
 FUNCTION LOG (x FLOAT64, base FLOAT64) RETURNS FLOAT64 AS
   CASE WHEN $base = 'inf'::DOUBLE AND $x IS NOT NULL THEN 'nan' ELSE bq_ln($x) / bq_ln($base) END;
-FUNCTION LOG (x NUMERIC, base NUMERIC) RETURNS NUMERIC AS
-  py_float_to_numeric(ln($x::DOUBLE) / ln($base::DOUBLE));
+FUNCTION LOG (x NUMERIC, base NUMERIC) RETURNS NUMERIC AS py_numeric_operation('LOG', $x, $base);
 FUNCTION LOG10 (x FLOAT64) RETURNS FLOAT64 AS
   CASE WHEN $x = '-inf'::DOUBLE THEN 'nan' ELSE log10($x) END;
-FUNCTION LOG10 (x NUMERIC) RETURNS NUMERIC AS py_numeric_function('log10', $x);
+FUNCTION LOG10 (x NUMERIC) RETURNS NUMERIC AS py_numeric_operation('LOG10', $x, 0);
 FUNCTION CBRT (x FLOAT64) RETURNS FLOAT64 AS cbrt($x);
-FUNCTION CBRT (x NUMERIC) RETURNS NUMERIC AS py_float_to_numeric(cbrt($x::DOUBLE));
+FUNCTION CBRT (x NUMERIC) RETURNS NUMERIC AS py_numeric_operation('CBRT', $x, 0);
 FUNCTION SIN (x FLOAT64) RETURNS FLOAT64 AS sin($x);
 FUNCTION COS (x FLOAT64) RETURNS FLOAT64 AS cos($x);
 FUNCTION TAN (x FLOAT64) RETURNS FLOAT64 AS tan($x);
@@ -91,8 +91,10 @@ FUNCTION SECH (x FLOAT64) RETURNS FLOAT64 AS bq_finite(1 / cosh($x), $x);
 FUNCTION CSCH (x FLOAT64) RETURNS FLOAT64 AS bq_finite(1 / sinh($x), $x);
 CREATE MACRO bq_finite(result, x) AS
   CASE WHEN isfinite(x) AND NOT isfinite(result) THEN bq_fail('Floating point error') ELSE result END;
-FUNCTION RANGE_BUCKET (x T, bounds ARRAY<T>) RETURNS INT64 AS
-  CASE WHEN $x IS NULL THEN NULL
-    WHEN list_count($bounds) < len($bounds) OR $bounds <> list_sort($bounds)
-    THEN bq_fail('The boundaries of RANGE_BUCKET must be ascending and not NULL')
-    ELSE len(list_filter($bounds, lambda bound: bound <= $x)) END;
+FUNCTION RANGE_BUCKET (x FLOAT64, bounds ARRAY<FLOAT64>) RETURNS INT64 AS
+  bq_range_bucket(nullif($x, 'nan'), list_transform($bounds, lambda bound: nullif(bound, 'nan')));
+FUNCTION RANGE_BUCKET (x T, bounds ARRAY<T>) RETURNS INT64 AS bq_range_bucket($x, $bounds);
+CREATE MACRO bq_range_bucket(x, bounds) AS CASE WHEN x IS NULL THEN NULL
+  WHEN list_count(bounds) < len(bounds) OR bounds <> list_sort(bounds)
+  THEN bq_fail('The boundaries of RANGE_BUCKET must be ascending and not NULL or NaN')
+  ELSE len(list_filter(bounds, lambda bound: bound <= x)) END;

@@ -56,7 +56,6 @@ FUNCTION >> (a BYTES, b INT64) RETURNS BYTES AS py_bytes_shifted($a, $b, false);
 FUNCTION BIT_COUNT (a BYTES) RETURNS INT64 AS py_bytes_bit_count($a);
 
 FUNCTION LIKE (s STRING, pattern STRING) RETURNS BOOL AS $s LIKE $pattern ESCAPE '\';
-FUNCTION NOT LIKE (s STRING, pattern STRING) RETURNS BOOL AS $s NOT LIKE $pattern ESCAPE '\';
 FUNCTION LIKE ANY (s STRING, patterns ARRAY<STRING>) RETURNS BOOL AS
   bq_any(list_transform($patterns, lambda p: $s LIKE p ESCAPE '\'));
 FUNCTION NOT LIKE ANY (s STRING, patterns ARRAY<STRING>) RETURNS BOOL AS

@@ -1,9 +1,11 @@
 FUNCTION LENGTH, CHAR_LENGTH, CHARACTER_LENGTH (s STRING) RETURNS INT64 AS length($s);
 FUNCTION BYTE_LENGTH, OCTET_LENGTH (s STRING) RETURNS INT64 AS strlen($s);
 FUNCTION LENGTH, BYTE_LENGTH, OCTET_LENGTH (s BYTES) RETURNS INT64 AS octet_length($s);
--- DuckDB changes case letter for letter, and these two become two letters.
-FUNCTION LOWER (s STRING) RETURNS STRING AS lower(replace($s, 'İ', 'i̇'));
-FUNCTION UPPER (s STRING) RETURNS STRING AS upper(replace($s, 'ß', 'SS'));
+-- DuckDB changes case letter by letter. These letters become several, and Σ depends on its place.
+FUNCTION LOWER (s STRING) RETURNS STRING AS
+  CASE WHEN contains($s, 'Σ') OR contains($s, 'İ') THEN py_lower($s) ELSE lower($s) END;
+FUNCTION UPPER (s STRING) RETURNS STRING AS
+  CASE WHEN regexp_matches($s, '[ßŉǰ\x{390}\x{3b0}ևẖ-ẚὐ-ῼﬀ-ﬗ]') THEN py_upper($s) ELSE upper($s) END;
 FUNCTION INITCAP (s STRING) RETURNS STRING AS
   py_initcap($s, E' \t\n\r\f' || '[](){}/|\<>!?@"^#$&~_,.:;*%+-');
 FUNCTION INITCAP (s STRING, delimiters STRING) RETURNS STRING AS py_initcap($s, $delimiters);

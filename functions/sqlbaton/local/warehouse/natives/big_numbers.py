@@ -1,39 +1,20 @@
 """BIGNUMERIC. DuckDB holds one as a whole number of units of 1e-38, which comes here as text."""
 
 import re
-from collections.abc import Callable
 from decimal import Decimal
 
 from sqlbaton.googlesql.errors import QueryError
 from sqlbaton.googlesql.literals import EXACT, bignumeric, numeric, text_to_bignumeric
 from sqlbaton.local.warehouse.natives.conversions import numeric_to_text
-from sqlbaton.local.warehouse.natives.numbers import decimal_range, divisor, rounded
+from sqlbaton.local.warehouse.natives.numbers import OPERATIONS, decimal_range, rounded
 from sqlbaton.local.warehouse.natives.registry import native
 
-_OPERATIONS: dict[str, Callable[[Decimal, Decimal], Decimal]] = {
-    "+": EXACT.add,
-    "-": EXACT.subtract,
-    "*": EXACT.multiply,
-    "/": lambda a, b: EXACT.divide(a, divisor(a, b)),
-    "DIV": lambda a, b: EXACT.divide_int(a, divisor(a, b)),
-    "MOD": lambda a, b: EXACT.remainder(a, divisor(a, b)),
-    "POW": lambda a, b: EXACT.power(a, b) if b else Decimal(1),
-    "LOG": lambda a, b: EXACT.divide(EXACT.ln(a), EXACT.ln(b)) if a and b else Decimal("NaN"),
-    # These take one operand.
-    "ABS": lambda a, _: a.copy_abs(),
-    "SIGN": lambda a, _: a.compare(0),
-    "SQRT": lambda a, _: EXACT.sqrt(a),
-    "CBRT": lambda a, _: EXACT.power(a.copy_abs(), EXACT.divide(1, 3)).copy_sign(a),
-    "EXP": lambda a, _: EXACT.exp(a),
-    "LN": lambda a, _: EXACT.ln(a),
-    "LOG10": lambda a, _: EXACT.log10(a),
-}
 _LOOSE_NUMBER = re.compile(r"([+-]?)\s*([\d,]*\.?\d*(?:[eE][+-]?\d+)?)\s*([+-]?)", re.ASCII)
 
 
 @native
 def big_operation(name: str, a: str, b: str) -> str:
-    return _units(_OPERATIONS[name](_number(a), _number(b)))
+    return _units(OPERATIONS[name](_number(a), _number(b)))
 
 
 @native

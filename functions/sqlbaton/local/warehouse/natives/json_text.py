@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from sqlbaton.local.warehouse.natives.json_values import Number, loads
+from sqlbaton.local.warehouse.natives.json_values import Number, loads, object_of
 
 _TOKEN = re.compile(
     r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null|\S""",
@@ -58,10 +58,7 @@ def _read(token: str, tokens: Iterator[str], into: list[Any]) -> None:
         members.append(UNFINISHED)
         raise
     finally:
-        by_key: dict[Any, Any] = {}
-        for key, member in zip(keys, members, strict=False):
-            by_key.setdefault(key, member)
-        into.append(members if closing == "]" else by_key)
+        into.append(members if closing == "]" else object_of(zip(keys, members, strict=False)))
 
 
 def _scalar(token: str) -> Any:

@@ -25,10 +25,11 @@ from sqlbaton.local.warehouse.natives.intervals import interval_to_iso
 from sqlbaton.local.warehouse.natives.registry import native, typed_arguments
 
 _KINDS = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
+_SEPARATOR = re.compile("[\u2028\u2029]")  # BigQuery escapes these two, except in a JSON value.
 
 
 class _Key(str):
-    """A struct may repeat a field's name, or have none, and TO_JSON_STRING keeps every field."""
+    """A key that equals no other, so that a dict can hold a repeated or empty name twice."""
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -62,10 +63,18 @@ def dumps(value: Any, indent: str | None = None) -> str:
     return f"{{{inside}}}" if isinstance(value, dict) else f"[{inside}]"
 
 
+def object_of(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Keep every member, as JSON_QUERY on a STRING does. A lookup finds a key's first value."""
+    members: dict[Any, Any] = {}
+    for key, value in pairs:
+        members[_Key(key) if key in members else key] = value
+    return members
+
+
 def normal_form(value: Any, exact: bool = False) -> Any:
     if isinstance(value, dict):
-        members = _first_of_each((str(key), each) for key, each in value.items())
-        return {key: normal_form(members[key], exact) for key in sorted(members)}
+        first = {str(key): each for key, each in reversed(value.items())}
+        return {key: normal_form(first[key], exact) for key in sorted(first)}
     if isinstance(value, list):
         return [normal_form(each, exact) for each in value]
     if not isinstance(value, Number) or (_is_integer(value) and -(2**63) <= int(value) < 2**64):
@@ -118,7 +127,10 @@ def parse_json(text: str, wide_number_mode: str) -> str:
 @native
 def to_json_string(*arguments: Any) -> str | None:
     [(type, value)], pretty = typed_arguments(arguments[:2]), arguments[2]
-    return None if pretty is None else dumps(from_sql(type, value, True), "" if pretty else None)
+    if pretty is None:
+        return None
+    text = dumps(from_sql(type, value, True), "" if pretty else None)
+    return text if type.kind == "JSON" else _SEPARATOR.sub(lambda m: json.dumps(m[0])[1:-1], text)
 
 
 @native
@@ -146,7 +158,7 @@ def json_object(*arguments: Any) -> str:
         or any(type(k) is not str for k in keys)
     ):
         raise QueryError("JSON_OBJECT takes one value for each key, and a key must be a string")
-    return dumps(normal_form(_first_of_each(zip(keys, members, strict=True))))
+    return dumps(normal_form(object_of(zip(keys, members, strict=True))))
 
 
 @native
@@ -215,19 +227,12 @@ def _is_integer(number: Number) -> bool:
     return number.lstrip("-").isdigit() and not isinstance(number, _Float)
 
 
-def _first_of_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    members: dict[str, Any] = {}
-    for key, value in pairs:
-        members.setdefault(key, value)
-    return members
-
-
 def _no_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON value")
 
 
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=_first_of_each,
+    object_pairs_hook=object_of,
     parse_float=Number,
     parse_int=Number,
     parse_constant=_no_constant,

@@ -1,5 +1,6 @@
 """Arithmetic where DuckDB would overflow early or fall back on floating point."""
 
+from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
 from fractions import Fraction
 from itertools import accumulate, repeat, takewhile
@@ -17,6 +18,24 @@ _ROUNDINGS = {
     "TRUNC()": ROUND_DOWN,
 }
 _LONGEST_RANGE = 2**20
+OPERATIONS: dict[str, Callable[[Decimal, Decimal], Decimal]] = {
+    "+": EXACT.add,
+    "-": EXACT.subtract,
+    "*": EXACT.multiply,
+    "/": lambda a, b: EXACT.divide(a, _divisor(a, b)),
+    "DIV": lambda a, b: EXACT.divide_int(a, _divisor(a, b)),
+    "MOD": lambda a, b: EXACT.remainder(a, _divisor(a, b)),
+    "POW": lambda a, b: EXACT.power(a, b) if b else Decimal(1),
+    "LOG": lambda a, b: EXACT.divide(EXACT.ln(a), EXACT.ln(b)) if a and b else Decimal("NaN"),
+    # These take one operand.
+    "ABS": lambda a, _: a.copy_abs(),
+    "SIGN": lambda a, _: a.compare(0),
+    "SQRT": lambda a, _: EXACT.sqrt(a),
+    "CBRT": lambda a, _: EXACT.power(a.copy_abs(), EXACT.divide(1, 3)).copy_sign(a),
+    "EXP": lambda a, _: EXACT.exp(a),
+    "LN": lambda a, _: EXACT.ln(a),
+    "LOG10": lambda a, _: EXACT.log10(a),
+}
 
 
 @native
@@ -31,23 +50,12 @@ def numeric_multiply(a: Decimal, b: Decimal) -> Decimal:
 
 @native
 def numeric_divide(a: Decimal, b: Decimal) -> Decimal:
-    return numeric(EXACT.divide(a, divisor(a, b)))
+    return numeric(EXACT.divide(a, _divisor(a, b)))
 
 
 @native
-def numeric_quotient(a: Decimal, b: Decimal) -> Decimal:
-    return numeric(EXACT.divide_int(a, divisor(a, b)))
-
-
-@native
-def numeric_power(base: Decimal, exponent: Decimal) -> Decimal:
-    return numeric(EXACT.power(base, exponent) if exponent else Decimal(1))
-
-
-@native
-def numeric_function(name: str, number: Decimal) -> Decimal:
-    functions = {"exp": EXACT.exp, "ln": EXACT.ln, "log10": EXACT.log10, "sqrt": EXACT.sqrt}
-    return numeric(functions[name](number))
+def numeric_operation(name: str, a: Decimal, b: Decimal) -> Decimal:
+    return numeric(OPERATIONS[name](a, b))
 
 
 @native
@@ -87,7 +95,7 @@ def decimal_range(first: Decimal, last: Decimal, step: Decimal) -> list[Decimal]
     return [EXACT.fma(n, step, first) for n in range(count)]
 
 
-def divisor(a: Decimal, b: Decimal) -> Decimal:
+def _divisor(a: Decimal, b: Decimal) -> Decimal:
     if not b:
         raise QueryError(f"division by zero: {a.normalize():f} / 0")
     return b

@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Iterator
-from decimal import ROUND_HALF_UP, Decimal, localcontext
+from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
 from typing import Any
 
 from sqlbaton.googlesql.errors import QueryError
+from sqlbaton.googlesql.literals import EXACT
 from sqlbaton.googlesql.types import Type
 from sqlbaton.local.warehouse.natives.conversions import (
     clock_to_text,
@@ -132,7 +133,25 @@ def _number(value: Any, flags: str, places: int | None, code: str) -> str:
             digits = re.sub(rf"(?<=.)(?=(.{{{size}}})+$)", mark, digits)
         base = {"o": "0", "x": "0x", "X": "0X"}.get(code, "") if "#" in flags and value else ""
         return f"{'-' if value < 0 else sign}{base}{digits}"
+    if isinstance(value, Decimal) and code not in "fF":
+        text = _significant_digits(value, flags, 6 if places is None else places, code.lower())
+        return ("-" if value < 0 else sign) + (text.upper() if code.isupper() else text)
     options = "#" * ("#" in flags and code not in "fF") + "," * ("'" in flags)
     with localcontext(rounding=ROUND_HALF_UP):
-        number = value if code in "fF" else float(value)
-        return f"{number:{sign}z{options}.{6 if places is None else places}{code}}"
+        return f"{value:{sign}z{options}.{6 if places is None else places}{code}}"
+
+
+def _significant_digits(value: Decimal, flags: str, places: int, code: str) -> str:
+    """Format a decimal for %e or %g, without its sign. A float would lose digits."""
+    count = places + 1 if code == "e" else max(places, 1)
+    rounded = Context(prec=count, rounding=ROUND_HALF_UP).abs(value)
+    exponent = rounded.adjusted() if rounded else 0
+    if code == "g" and -4 <= exponent < count:
+        comma = "," * ("'" in flags)
+        digits, suffix = f"{rounded:{comma}.{count - 1 - exponent}f}", ""
+    else:
+        digits, suffix = f"{EXACT.scaleb(rounded, -exponent):.{count - 1}f}", f"e{exponent:+03}"
+    if "." not in digits:
+        return digits + "." * ("#" in flags) + suffix
+    keeps_zeros = code == "e" or "#" in flags
+    return (digits if keeps_zeros else digits.rstrip("0").removesuffix(".")) + suffix

@@ -34,10 +34,20 @@ def normalize(text: str, mode: str, fold: bool) -> str:
 
 
 @native
+def lower(text: str) -> str:
+    return text.lower()
+
+
+@native
+def upper(text: str) -> str:
+    return text.upper()
+
+
+@native
 def initcap(text: str, delimiters: str) -> str:
     runs = groupby(text, key=lambda character: character in delimiters)
-    words = ((between, "".join(run)) for between, run in runs)
-    return "".join(w if between else _capital(w[0]) + w[1:].lower() for between, w in words)
+    words = ((is_delimiter, "".join(run)) for is_delimiter, run in runs)
+    return "".join(word if is_delimiter else _capitalised(word) for is_delimiter, word in words)
 
 
 @native
@@ -104,8 +114,11 @@ def from_base(radix: int, text: str) -> bytes:
 
 @native
 def lenient_decode(data: bytes) -> str:
-    return data.decode(errors="replace")
+    """Replace each invalid byte with U+FFFD. Python would replace a cut-off character whole."""
+    return re.sub("[\udc80-\udcff]", "\ufffd", data.decode(errors="surrogateescape"))
 
 
-def _capital(letter: str) -> str:
-    return letter.upper() if len(letter.upper()) == 1 else letter
+def _capitalised(word: str) -> str:
+    """Unlike UPPER and LOWER, INITCAP changes each letter to exactly one letter."""
+    first = next(each for each in (word[0].upper(), word[0].title(), word[0]) if len(each) == 1)
+    return first + "".join(letter.lower()[0] for letter in word[1:])

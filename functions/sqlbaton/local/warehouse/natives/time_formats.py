@@ -53,7 +53,7 @@ _WRITERS: dict[str, Callable[[datetime], object]] = {
     "Q": lambda at: (at.month + 2) // 3,
     "s": lambda at: (at - _EPOCH) // timedelta(seconds=1),
     "Y": lambda at: at.year,
-    "Z": lambda at: re.sub(r"^UTC([+-])0?(\d+):(?:00|(\d\d))", r"UTC\1\2\3", at.tzname() or ""),
+    "Z": lambda at: _offset_name(at),
 }
 _READERS = {
     **dict.fromkeys("CdegHIklMmSUVWy", r"\s*\d\d?+"),
@@ -104,13 +104,24 @@ def _written(kind: str, format: str, at: datetime) -> str:
             return _written(kind, f"%{code[1:]}", at).lstrip("0 ") or "0"
         if code in _WRITERS:
             return str(_WRITERS[code](at))
-        if len(code) > 2 and code[-1] == "S":
+        if len(code) > 2 and code[-1] in "Sf":
             digits = f"{at.microsecond:06}"
             places = len(digits.rstrip("0")) if "*" in code else int(code[1:-1])
-            return f"{at.second:02}.{digits.ljust(places, '0')[:places]}".removesuffix(".")
+            fraction = digits.ljust(places, "0")[:places]
+            if code[-1] == "f":
+                return fraction or "0" * ("*" in code)
+            return f"{at.second:02}.{fraction}".removesuffix(".")
         return at.strftime(f"%{code[-1]}") if code[-1] in "dHIjMmSUuVWwyz" else match[0]
 
     return _ELEMENT.sub(element, format)
+
+
+def _offset_name(at: datetime) -> str:
+    """BigQuery names a zone by its offset, such as UTC-8 or UTC+0530, and never as PST."""
+    offset = f"{at:%z}"[:5]
+    if not offset.endswith("00"):
+        return f"UTC{offset}"
+    return f"UTC{int(offset[:3]):+}".removesuffix("+0")
 
 
 @lru_cache(maxsize=256)

@@ -143,7 +143,8 @@ class Folder:
         sql = f"list({'DISTINCT ' * node.distinct}{gathered}{order_by(keys)})"
         sql = f"({sql}{_filter(conditions)}{window})"
         if node.limit:
-            sql = f"list_slice({sql}, 1, bq_length({self._writer.value(node.limit).sql}, 'LIMIT'))"
+            count = f"nullif(bq_length({self._writer.value(node.limit).sql}, 'LIMIT'), 0)"
+            sql = f"list_slice({sql}, 1, {count})"  # LIMIT 0 gives NULL, as no rows do.
         result = Value(sql, array_of(element.type))
         if node.distinct and keys and element.type == FLOAT64:
             result = each(result, lambda negated: call("-", negated))

@@ -79,6 +79,8 @@ def _truncate(name: str, moment: Value, part: Value, *zone: Value) -> Value:
         # By subtraction, as the hour that daylight saving repeats has no one instant.
         return call("TRUNCATE CLOCK", moment, *zone, constant(_MICROSECONDS[part.constant], INT64))
     start = _truncated(_civil(moment, zone), part.constant)
+    if part.constant in _WEEKS:  # The first week starts before the year 1.
+        start = f"bq_in_range({start})"
     return call("TIMESTAMP", Value(start, DATETIME), *zone) if zone else _result(start, moment.type)
 
 

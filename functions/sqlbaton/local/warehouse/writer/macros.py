@@ -109,11 +109,7 @@ def typed(value: Value) -> str:
 
 @cache
 def macros(name: str) -> tuple[Macro, ...]:
-    return tuple(each for found in _declarations().get(name, ()) for each in _alternatives(found))
-
-
-def declared_names() -> set[str]:
-    return set(_declarations())
+    return tuple(each for found in declarations().get(name, ()) for each in _alternatives(found))
 
 
 @cache
@@ -133,7 +129,7 @@ def _statements() -> list[str]:
 
 
 @cache
-def _declarations() -> dict[str, list[re.Match[str]]]:
+def declarations() -> dict[str, list[re.Match[str]]]:
     by_name: dict[str, list[re.Match[str]]] = {}
     for statement in _statements():
         if not statement.startswith("CREATE"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import TypeGuard
 
 from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.types import INT64, UNKNOWN
@@ -13,12 +14,17 @@ from sqlbaton.local.warehouse.writer.outputs import Query, Source
 from sqlbaton.local.warehouse.writer.state import Rows, Rules, Writer, inside
 from sqlbaton.local.warehouse.writer.values import Named, SortKey, Value, failure, listed, order_by
 
-MOST_ITERATIONS = 500
+_MOST_ITERATIONS = 500
+_MOST_CHAINED = 64
+_LONG_UNION = 1000
 
 
-def query(node: tree.Query, writer: Writer, keeps_order: bool) -> Query:
+def query(node: tree.Query, writer: Writer, keeps_order: bool, is_derived: bool = False) -> Query:
     definitions = [_common_table(each, writer) for each in node.common_tables]
-    rows = writer.rows(node.input)
+    if keeps_order and not is_derived and _is_long_union(node.input):
+        rows = _numbered_union(node.input, writer)
+    else:
+        rows = writer.rows(node.input)
     values = [writer.value(column.value) for column in node.columns]
     items = [
         writer.define(column, value) for column, value in zip(node.columns, values, strict=True)
@@ -33,7 +39,7 @@ def query(node: tree.Query, writer: Writer, keeps_order: bool) -> Query:
 
 def chained(branches: Sequence[str], operator: str) -> str:
     """Nest a long union evenly, as DuckDB limits depth."""
-    if len(branches) <= 64 or operator.startswith("EXCEPT"):
+    if len(branches) <= _MOST_CHAINED or operator.startswith("EXCEPT"):
         return f"({f' {operator} '.join(branches)})"
     half = len(branches) // 2
     halves = [chained(branches[:half], operator), chained(branches[half:], operator)]
@@ -48,11 +54,11 @@ def _common_table(table: tree.CommonTable, writer: Writer) -> str:
     # The last column counts the iterations. DuckDB would go on until memory ran out.
     step, count = writer.query(table.step, keeps_order=False).source, writer.name(INT64).sql
     fail = failure(
-        f"A recursive CTE has reached the maximum number of iterations: {MOST_ITERATIONS}"
+        f"A recursive CTE has reached the maximum number of iterations: {_MOST_ITERATIONS}"
     )
     counted = f"(SELECT *, (SELECT max({count}) + 1 FROM {name}) AS {count} FROM {step})"
     # OFFSET keeps the test from being moved to before the step, which may have no rows.
-    test = f"CASE WHEN {count} > {MOST_ITERATIONS} THEN {fail} ELSE TRUE END"
+    test = f"CASE WHEN {count} > {_MOST_ITERATIONS} THEN {fail} ELSE TRUE END"
     again = f"FROM (FROM {counted} OFFSET 0) WHERE {test}"
     return f"{name} AS MATERIALIZED (SELECT *, 0 AS {count} FROM {base} UNION ALL {again})"
 
@@ -112,6 +118,14 @@ def _join(node: tree.Join, writer: Writer) -> Rows:
 def _filter(node: tree.Filter, writer: Writer) -> Rows:
     rows = writer.rows(node.input)
     return rows._replace(conditions=(*rows.conditions, writer.value(node.condition).sql))
+
+
+def _sample(node: tree.Sample, writer: Writer) -> Rows:
+    """TABLESAMPLE picks whole blocks, and a table of local size is one block."""
+    rows, percent = writer.rows(node.input), writer.value(node.percent).sql
+    fail = failure("The percentage of TABLESAMPLE must be from 0 to 100")
+    picks_any = f"CASE WHEN {percent} BETWEEN 0 AND 100 THEN {percent} > 0 ELSE {fail} END"
+    return rows._replace(conditions=(*rows.conditions, picks_any))
 
 
 def _compute(node: tree.Compute, writer: Writer) -> Rows:
@@ -183,6 +197,29 @@ def _set_operation(node: tree.SetOperation, writer: Writer) -> Rows:
     return _renamed(chained(branches, node.operator), node.columns, writer)
 
 
+def _is_long_union(node: tree.Relation) -> TypeGuard[tree.SetOperation]:
+    if not isinstance(node, tree.SetOperation) or node.operator != "UNION ALL":
+        return False
+    return sum(not _is_literal_row(each) for each in node.queries) > _LONG_UNION
+
+
+def _numbered_union(node: tree.SetOperation, writer: Writer) -> Rows:
+    """Number the rows of each group of branches, so that a sort can put the groups in order.
+
+    DuckDB's own way to keep branches in order costs the square of their number. No filter can be
+    pushed past the numbering, so this is only for a union whose rows are all read.
+    """
+    branches = list(_branches(node, writer))
+    group, row = writer.name(INT64).sql, writer.name(INT64).sql
+    groups = [
+        f"(SELECT *, {at} AS {group}, row_number() OVER () AS {row}"
+        f" FROM {chained(branches[at : at + _MOST_CHAINED], node.operator)})"
+        for at in range(0, len(branches), _MOST_CHAINED)
+    ]
+    rows = _renamed(chained(groups, node.operator), node.columns, writer)
+    return rows._replace(order=[SortKey(group), SortKey(row)])
+
+
 def _branches(node: tree.SetOperation, writer: Writer) -> Iterator[str]:
     """Write rows of literals as one VALUES, as a union costs DuckDB the square of its length."""
     for is_literal, queries in groupby(node.queries, _is_literal_row):
@@ -199,7 +236,7 @@ def _is_literal_row(node: tree.Query) -> bool:
 
 
 def _derived(node: tree.Query, writer: Writer) -> Rows:
-    written = writer.query(node)
+    written = query(node, writer, keeps_order=True, is_derived=True)
     return Rows(written.source, order=written.order)
 
 
@@ -216,8 +253,7 @@ RULES: Rules = {
     tree.Aggregate: _aggregate,
     tree.Sort: _sort,
     tree.Limit: _limit,
-    # TABLESAMPLE picks whole blocks, and a table of local size has one.
-    tree.Sample: lambda node, writer: writer.rows(node.input),
+    tree.Sample: _sample,
     tree.SetOperation: _set_operation,
     tree.Query: _derived,
 }

@@ -4,7 +4,7 @@ from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.types import BOOL, FLOAT64, array_of
 from sqlbaton.local.warehouse.sql_types import refuse_lacking
 from sqlbaton.local.warehouse.writer.state import Rules, Writer, has_subquery
-from sqlbaton.local.warehouse.writer.values import Value, failure, fields, listed, once, order_by
+from sqlbaton.local.warehouse.writer.values import Value, failure, fields, once, order_by
 
 
 def _subquery(node: tree.Subquery, writer: Writer) -> Value:
@@ -21,12 +21,9 @@ def _subquery(node: tree.Subquery, writer: Writer) -> Value:
             elements = f"coalesce(list({row.sql}{order_by(query.order)}), [])"
             return Value(f"(SELECT {elements} FROM {query.source})", node.type)
     refuse_lacking(row.type)
-    subject = writer.value(node.operands[0])
-    # DuckDB would find NaN equal to itself.
-    numbers = f" WHERE isnan({row.sql}) IS NOT TRUE" * (row.type == FLOAT64)
-    return Value(
-        f"(({_spread(subject)}) IN (SELECT {_spread(row)} FROM {query.source}{numbers}))", BOOL
-    )
+    # DuckDB would find NaN equal to itself, so the subject's NaN gets another spelling.
+    subject, candidate = _keys(writer.value(node.operands[0]), "NaN"), _keys(row, "nan")
+    return Value(f"(({subject}) IN (SELECT {candidate} FROM {query.source}))", BOOL)
 
 
 def _over_an_array(query: tree.Query, writer: Writer, needs_values: bool) -> Value | None:
@@ -63,9 +60,13 @@ def _of_array(node: tree.Subquery, rows: Value) -> Value:
     return Value(whole if node.kind == "ARRAY" else f"(len({whole}) > 0)", node.type)
 
 
-def _spread(value: Value) -> str:
-    """List a struct's fields, so that a NULL in one makes the comparison NULL."""
-    return listed(part for _, part in fields(value)) if value.type.kind == "STRUCT" else value.sql
+def _keys(value: Value, nan: str) -> str:
+    """List what IN compares. A struct gives its fields, so that a NULL in one gives NULL."""
+    if value.type.kind == "STRUCT":
+        return ", ".join(_keys(part, nan) for _, part in fields(value))
+    if value.type == FLOAT64:  # Adding zero turns -0.0 into 0.0.
+        return f"replace(({value.sql} + 0)::VARCHAR, 'nan', '{nan}')"
+    return value.sql
 
 
 RULES: Rules = {tree.Subquery: _subquery}

@@ -1,6 +1,6 @@
-"""Measure reuse on the local warehouse, or hold it to many random histories or schedules.
+"""Measure reuse on the local warehouse, or hold it to many random histories.
 
-Usage: python -m benchmarks.reuse [histories | simulation FIRST_SEED COUNT]
+Usage: python -m benchmarks.reuse [histories FIRST_SEED COUNT]
 """
 
 import sys
@@ -14,7 +14,6 @@ from sqlbaton_compiler.model.graph import Action
 from sqlbaton_compiler.model.selectors import reachable, reversed_edges
 from tests.engine.reuse.histories import History
 from tests.engine.reuse.rig import Rig, local_warehouse
-from tests.engine.simulation.test_reuse import simulate
 from tests.support.graphs import assertion, declaration, full_name, incremental, table
 
 SOURCES, ACTIONS = 20, 1000
@@ -87,8 +86,6 @@ def main() -> None:
                 measure(Path(folder))
             case ["histories", first, count]:
                 histories(Path(folder), range(int(first), int(first) + int(count)))
-            case ["simulation", first, count]:
-                print({"reused": simulate(range(int(first), int(first) + int(count)))})
             case _:
                 sys.exit(__doc__)
 

@@ -13,7 +13,7 @@ from sqlbaton.service import watcher
 from sqlbaton_compiler.model.freshness import Freshness
 from sqlbaton_compiler.model.schedules import Schedule
 from tests.engine.simulation.arrivals import WatchingCloud
-from tests.engine.simulation.world import Faults, World
+from tests.engine.simulation.world import Faults, World, play_each
 from tests.support import graphs
 
 WATCHED = ("proj.raw.a", "proj.raw.window", "proj.raw.log")
@@ -49,6 +49,7 @@ def play_triggers(seed):
         cloud.settle(gap + 2)
         warehouse.meanwhile.clear()
         check_runs(cloud, gap)
+    return cloud
 
 
 def check_runs(cloud, gap):
@@ -80,26 +81,17 @@ def play_source(seed):
     if source.freshness.status == "error":
         waited = (world.instant(arrival) - run.started_at).total_seconds()
         assert waited >= limits.wait, "it gave up on data that came in time"
-    return source.freshness.status
-
-
-def simulate(play, seeds):
-    outcomes = []
-    for seed in seeds:
-        try:
-            outcomes.append(play(seed))
-        except Exception as error:
-            error.add_note(f"Replay it with {play.__name__}({seed}).")
-            raise
-    return outcomes
+    return cloud
 
 
 def test_each_change_makes_one_run_and_the_schedules_own_writes_make_none():
-    simulate(play_triggers, SEEDS)
+    play_each(play_triggers, SEEDS)
 
 
 def test_a_stale_source_holds_back_its_descendants_until_data_comes_or_the_wait_ends():
-    assert {"fresh", "error"} <= set(simulate(play_source, range(40)))
+    runs = [cloud.history.report("run") for cloud in play_each(play_source, range(40))]
+
+    assert {"fresh", "error"} <= {run.actions[0].freshness.status for run in runs}
 
 
 def test_a_waiting_source_holds_no_worker_and_no_place_under_the_cap():
@@ -177,4 +169,4 @@ def test_it_breaks_without_a_safeguard(monkeypatch, owner, name, broken, complai
     monkeypatch.setattr(owner, name, broken)
 
     with pytest.raises(AssertionError, match=complaint):
-        simulate(play_triggers, range(300))
+        play_each(play_triggers, range(300))

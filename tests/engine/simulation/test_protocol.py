@@ -13,20 +13,20 @@ from tests.engine.simulation.memory_store import MemoryStore
 from tests.engine.simulation.promises import Audit
 from tests.engine.simulation.scenario import play
 from tests.engine.simulation.warehouse import SimulatedWarehouse
-from tests.engine.simulation.world import World
+from tests.engine.simulation.world import World, play_each
 from tests.support.contracts.store import StoreContract
 
 SEEDS_PER_TEST = 50
 
 
+def play_runs(seed, **parts):
+    cloud = SimulatedCloud(World(seed), **parts)
+    Audit(cloud, play(cloud)).check_all()
+    return cloud
+
+
 def simulate(seeds, **parts):
-    for seed in seeds:
-        cloud = SimulatedCloud(World(seed), **parts)
-        try:
-            Audit(cloud, play(cloud)).check_all()
-        except Exception as error:
-            error.add_note(f"Replay it with simulate([{seed}]).")
-            raise
+    play_each(play_runs, seeds, **parts)
 
 
 @pytest.mark.parametrize("first", range(0, 600, SEEDS_PER_TEST))

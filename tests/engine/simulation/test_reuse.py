@@ -2,33 +2,27 @@
 
 import pytest
 
+from sqlbaton.engine.messages import Status
 from sqlbaton.engine.reuse import receipts, stamps, verdicts
 from sqlbaton.engine.state.ledger import Ledger
 from tests.engine.simulation.cloud import SimulatedCloud
 from tests.engine.simulation.reuse import ReuseAudit, play
 from tests.engine.simulation.versions import VersionedWarehouse
-from tests.engine.simulation.world import World
+from tests.engine.simulation.world import World, play_each
 
 SEEDS = range(60)
 
 
-def simulate(seeds):
-    """Return how many actions were reused."""
-    reused = 0
-    for seed in seeds:
-        cloud = SimulatedCloud(World(seed), warehouse=VersionedWarehouse)
-        try:
-            audit = ReuseAudit(cloud, play(cloud))
-            audit.check_all()
-        except Exception as error:
-            error.add_note(f"Replay it with simulate([{seed}]).")
-            raise
-        reused += len(list(audit.reused()))
-    return reused
+def play_reuse(seed):
+    cloud = SimulatedCloud(World(seed), warehouse=VersionedWarehouse)
+    ReuseAudit(cloud, play(cloud)).check_all()
+    return cloud
 
 
 def test_every_promise_holds_under_faults():
-    assert simulate(SEEDS) > 3 * len(SEEDS)
+    runs = [run for cloud in play_each(play_reuse, SEEDS) for run in cloud.history.page(100).runs]
+
+    assert sum(run.totals.get(Status.REUSED, 0) for run in runs) > 3 * len(SEEDS)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +39,7 @@ def test_it_breaks_without_a_safeguard(monkeypatch, module, safeguard, stand_in)
     monkeypatch.setattr(module, safeguard, stand_in)
 
     with pytest.raises(AssertionError, match="stale rows"):
-        simulate(range(600))
+        play_each(play_reuse, range(600))
 
 
 def test_it_breaks_if_each_delivery_follows_its_own_verdict(monkeypatch):
@@ -59,4 +53,4 @@ def test_it_breaks_if_each_delivery_follows_its_own_verdict(monkeypatch):
     monkeypatch.setattr(Ledger, "settle", follow_own_intent)
 
     with pytest.raises(AssertionError, match=r"both reused and run|outlived its result"):
-        simulate(range(600))
+        play_each(play_reuse, range(600))

@@ -47,7 +47,9 @@ class World:
         self.rng = Random(seed)
         self.faults = faults or Faults.drawn(self.rng)
         self.seconds = 0.0
+        self._until = 0.0
         self._agenda = []
+        self._idle = []  # Greenlets to use again, as a new one costs more than most tasks do.
         self._order = count()
         self._main = getcurrent()
 
@@ -58,18 +60,29 @@ class World:
         return EPOCH + timedelta(seconds=seconds)
 
     def sleep(self, seconds):
-        if getcurrent() is not self._main:
-            self._resume(getcurrent(), after=seconds)
+        task, due = getcurrent(), self.seconds + seconds
+        if task is self._main:
+            return
+        if due <= self._until and not (self._agenda and self._agenda[0][0] <= due):
+            self.seconds = due  # No other task runs before then, so there is no need to switch.
+        else:
+            self._resume(task, after=seconds)
             self._main.switch()
 
     def spawn(self, task, after=0.0):
-        self._resume(greenlet(task, self._main), after)
+        self._resume(task, after)
 
     def run(self, until):
         """Run until nothing is left to do, and say whether that came in time."""
+        self._until = until
         while self._agenda and self._agenda[0][0] <= until:
             self.seconds, _, task = heapq.heappop(self._agenda)
-            task.switch()
+            if isinstance(task, greenlet):
+                task.switch()
+            else:
+                (self._idle.pop() if self._idle else greenlet(self._work)).switch(task)
+        while self._idle:
+            self._idle.pop().switch(None)
         return not self._agenda
 
     def happens(self, chance):
@@ -77,12 +90,19 @@ class World:
 
     def hazard(self):
         """Let others run, and perhaps stall, fail or die."""
-        stalls = self.happens(self.faults.stall / 2)
-        self.sleep(self.rng.uniform(5, 400) if stalls else self.rng.uniform(0.001, 0.02))
-        if self.happens(self.faults.crash / 2):
+        draw, faults = self.rng.random, self.faults
+        stalls = draw() < faults.stall / 2
+        self.sleep(5 + 395 * draw() if stalls else 0.001 + 0.019 * draw())
+        if draw() < faults.crash / 2:
             raise Crash
-        if self.happens(self.faults.error / 2):
+        if draw() < faults.error / 2:
             raise Outage
+
+    def _work(self, task):
+        while task:
+            task()
+            self._idle.append(getcurrent())
+            task = self._main.switch()
 
     def _resume(self, task, after):
         heapq.heappush(self._agenda, (self.seconds + after, next(self._order), task))
@@ -96,15 +116,26 @@ class Unreliable:
         self._port = port
 
     def __getattr__(self, name):
-        def call(*args, **kwargs):
-            self._world.hazard()
-            reply = getattr(self._port, name)(*args, **kwargs)
-            self._world.hazard()
-            # A client that retries a write whose reply was lost is told that the object exists.
-            return (
-                False
-                if name == "write" and self._world.happens(self._world.faults.error)
-                else reply
-            )
+        world, port = self._world, self._port
 
+        def call(*args, **kwargs):
+            world.hazard()
+            reply = getattr(port, name)(*args, **kwargs)
+            world.hazard()
+            # A client that retries a write whose reply was lost is told that the object exists.
+            return False if name == "write" and world.happens(world.faults.error) else reply
+
+        setattr(self, name, call)
         return call
+
+
+def play_each(play, seeds, **parts):
+    """Play a schedule for each seed, and say how to replay one that fails."""
+    clouds = []
+    for seed in seeds:
+        try:
+            clouds.append(play(seed, **parts))
+        except Exception as error:
+            error.add_note(f"Replay it with {play.__name__}({seed}).")
+            raise
+    return clouds

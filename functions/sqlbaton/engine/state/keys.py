@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from hashlib import sha256
 
 from sqlbaton.engine.state.ledger import Key
@@ -37,6 +38,7 @@ def is_derived(path: str) -> bool:
     return bool(re.match(r"locks/|runs/last\.built/|runs/[^/]+/(state|result)/", path))
 
 
+@lru_cache(maxsize=1024)  # Each record and job of an action is named with its slug.
 def slug(name: str) -> str:
     """Shorten any name to one, as good as unique, that suits a key, a job id and a label."""
     readable = re.sub(r"[^a-z0-9_]", "-", name.lower())[-46:]

@@ -1,1 +1,1 @@
-"""The run protocol. It decides everything and reaches the world only through its ports."""
+"""The run protocol. The engine makes every decision, and does all I/O through its ports."""

@@ -34,5 +34,5 @@ class Engine:
         self.inbox = Inbox(self.dispatcher.advance)
 
     def worker(self, warehouse: Warehouse) -> Worker:
-        """Only a worker touches the warehouse, so no other part has to load its client."""
+        """Only a worker uses the warehouse, so no other part has to load the warehouse's client."""
         return Worker(self.ledger, self.bus, warehouse, self.clock, self.observe)

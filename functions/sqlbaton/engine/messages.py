@@ -16,12 +16,12 @@ class Topic(StrEnum):
 
 
 class Status(StrEnum):
-    """Where an action or a run stands. A run is never pending, reused or disabled."""
+    """The status of an action or a run. A run is never pending, reused or disabled."""
 
     PENDING = "pending"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
-    REUSED = "reused"  # It was not run, as running it could not have changed anything.
+    REUSED = "reused"  # The action was not run, as a run could not have changed its table.
     FAILED = "failed"
     SKIPPED = "skipped"
     CANCELLED = "cancelled"
@@ -33,19 +33,19 @@ class Status(StrEnum):
 
 
 class Work(Struct, frozen=True, tag="work"):
-    """Take this action a step further. It names no attempt, so copies cannot disagree."""
+    """Asks a worker to advance an action. It names no attempt, so duplicates cannot disagree."""
 
     topic: ClassVar = Topic.ACTIONS
 
     run: str
     action: str
-    offset: int  # Where its definition lies in the release.
+    offset: int  # Of the action's definition, in bytes from the start of the release.
     length: int
-    relay: bool  # Whether to send it on while the job is unfinished, or leave that to the tick.
+    relay: bool  # Whether to publish it again while the job runs, or leave polling to the tick.
 
 
 class Completion(Struct, frozen=True, tag="completion"):
-    """This action has its result."""
+    """Tells the dispatcher that an action's result is stored."""
 
     topic: ClassVar = Topic.COMPLETIONS
 
@@ -58,7 +58,7 @@ class Completion(Struct, frozen=True, tag="completion"):
 
 
 class Wake(Struct, frozen=True, tag="wake"):
-    """Look at this run, and send out again whatever it has running."""
+    """Asks the dispatcher to check a run, and to publish its running actions again."""
 
     topic: ClassVar = Topic.COMPLETIONS
 
@@ -66,7 +66,7 @@ class Wake(Struct, frozen=True, tag="wake"):
 
 
 class RunTask(Struct, frozen=True, tag="task"):
-    """Run this Python task, unless someone has claimed the job id."""
+    """Asks a host to run a Python task, unless the job id is already claimed."""
 
     topic: ClassVar = Topic.TASKS
 
@@ -100,7 +100,7 @@ class Look(Struct, frozen=True, tag="look"):
 
 
 class Fire(Struct, frozen=True, tag="fire"):
-    """This schedule's watch may hold a run that is owed."""
+    """This schedule's trigger may have a run to start."""
 
     topic: ClassVar = Topic.FIRINGS
 

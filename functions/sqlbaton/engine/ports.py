@@ -1,7 +1,7 @@
-"""What the engine needs of the world. Each port has one contract suite that every adapter passes.
+"""The interfaces through which the engine does I/O. Every adapter passes its port's contract suite.
 
 Any call may raise an exception that is not named here. That means "unknown": the call may or may
-not have taken effect, and the handler is delivered again.
+not have taken effect, and the message is delivered again.
 """
 
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,7 @@ class Store(Protocol):
     def write(self, key: str, data: bytes, if_generation: int = ABSENT) -> bool:
         """Write if the key is at that generation, so by default only create.
 
-        False can also mean that this very write landed on an earlier try.
+        False can also mean that this write succeeded on an earlier try.
         """
 
     def read(self, key: str) -> Stored | None: ...
@@ -106,7 +106,7 @@ class Job(Struct, frozen=True, kw_only=True):
     bytes_billed: int | None = None
     slot_ms: int | None = None
     reservation: str | None = None
-    was_filtered: bool = False  # A row access policy or a mask applied to what it read.
+    was_filtered: bool = False  # A row access policy or a mask applied to the job's inputs.
 
 
 class Column(Struct, frozen=True):
@@ -125,12 +125,12 @@ class TableInfo(Struct, frozen=True, kw_only=True):
     type: str  # "table", "view", "materialized view", or the warehouse's word in lower case.
     columns: tuple[Column, ...]
     created_at: datetime
-    # When its rows, its schema or its notes last changed. A view's tells nothing of its rows.
+    # When its rows, its schema or its notes last changed. A view's rows do not count.
     modified_at: datetime | None = None
     row_count: int | None = None  # Of a table, without the rows in its streaming buffer.
-    has_streaming_buffer: bool = False  # Rows can then arrive while `modified_at` stands still.
-    buffered_rows: int = 0  # At least this many are in that buffer.
-    buffered_since: datetime | None = None  # When the oldest of them arrived.
+    has_streaming_buffer: bool = False  # Rows can then arrive with no change of `modified_at`.
+    buffered_rows: int = 0  # The streaming buffer has at least this many.
+    buffered_since: datetime | None = None  # When the oldest buffered row arrived.
     expires: bool = False
     has_expiring_partitions: bool = False
     has_max_staleness: bool = False  # A query may then be answered from older rows.
@@ -150,7 +150,7 @@ class RoutineInfo(Struct, frozen=True, kw_only=True):
 
     kind: str  # FUNCTION, AGGREGATE FUNCTION, TABLE FUNCTION or PROCEDURE.
     parameters: tuple[str, ...]  # Their names.
-    types: str  # Of the parameters and the result. It is only for comparing.
+    types: str  # Of the parameters and the result. The text is only for comparing.
     sql: str  # Its body. Empty in another language.
     modified_at: datetime | None
 
@@ -164,18 +164,18 @@ class Listed(NamedTuple):
 
 
 class Notes(Struct, frozen=True):
-    """What a relation should say of itself. What is left empty here is left as it is there."""
+    """Metadata to set on a relation. An empty field leaves the stored value as it is."""
 
     target: Target
     description: str = ""
     labels: dict[str, str] = {}
     columns: tuple[ColumnDoc, ...] = ()
     structs: tuple[Column, ...] = ()  # Stored columns, with nested fields to add at their ends.
-    cluster_by: tuple[str, ...] | None = None  # Unlike the rest, an empty one clears it.
+    cluster_by: tuple[str, ...] | None = None  # An empty tuple removes the clustering.
 
 
 class Patch(NamedTuple):
-    """A table's `modified_at` on each side of a change to its notes, with no write between."""
+    """A table's `modified_at` just before and just after a change to its notes."""
 
     before: datetime
     after: datetime
@@ -191,14 +191,14 @@ class Grant(NamedTuple):
 
 class Estimate(NamedTuple):
     bytes_scanned: int
-    columns: tuple[Column, ...] = ()  # Of the result, if the warehouse tells.
+    columns: tuple[Column, ...] = ()  # Of the result, if the warehouse reports them.
 
 
 Row = dict[str, object]
 
 
 class JobExists(Exception):
-    """A job has that id already, perhaps from this very request."""
+    """A job has that id already, perhaps from an earlier try of this request."""
 
 
 class Unanswered(Exception):
@@ -206,7 +206,7 @@ class Unanswered(Exception):
 
 
 class Rejected(UserError):
-    """The warehouse refused a request for good. It had no effect; repeating it will not help."""
+    """The warehouse refused a request. The request had no effect, and a retry would fail too."""
 
 
 class Jobs(Protocol):
@@ -231,16 +231,16 @@ class Warehouse(Jobs, Protocol):
     def describe(self, target: Target) -> TableInfo | None: ...
 
     def describe_input(self, target: Target) -> TableInfo | None:
-        """Describe a relation as a query would find it, where `describe` serves its builder."""
+        """Describe a relation as a query would find it. Locally that first loads its sample."""
 
     def describe_routine(self, target: Target) -> RoutineInfo | None:
-        """None if it is missing, or cannot be read."""
+        """Return None if the routine is missing, or cannot be read."""
 
     def may_hide_rows(self, target: Target) -> bool:
         """Whether row access policies may keep some of a table's rows from a job."""
 
     def midnight(self, project: str, location: str) -> datetime:
-        """When today began, for a job there whose SQL names no time zone. It bills nothing."""
+        """Return when today began in the project's default time zone. The call bills nothing."""
 
     def routine(self, target: Target) -> str | None:
         """Give a routine's SQL, which is empty in another language. None if it cannot be read."""
@@ -259,7 +259,7 @@ class Warehouse(Jobs, Protocol):
         """Create the target's dataset unless it exists."""
 
     def annotate(self, notes: Notes) -> Patch | None:
-        """Make the changes that DDL cannot, if any. An absent relation or column is passed over."""
+        """Set the metadata that DDL cannot set. An absent relation or column is ignored."""
 
     def estimate(self, request: JobRequest) -> Estimate | None:
         """Check SQL without running it. None means that this warehouse cannot."""
@@ -287,7 +287,7 @@ class Scheduler(Protocol):
         """Name the timers that someone has paused."""
 
     def put(self, name: str, timer: Timer) -> None:
-        """Create the timer or change it. One that someone has paused stays paused."""
+        """Create the timer or change it. A paused timer stays paused."""
 
     def remove(self, name: str) -> None:
         """Delete the timer if it exists."""

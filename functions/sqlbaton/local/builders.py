@@ -1,10 +1,10 @@
-"""Tells the local warehouse which action builds a table, as a sample of such a table is a seed."""
+"""Tells the local warehouse which action builds a table. Such a table's sample is only a seed."""
 
 from collections.abc import Callable, Iterable
 from threading import Lock
 
 from sqlbaton.engine.state.ledger import Ledger
-from sqlbaton.engine.state.releases import load_action, load_release
+from sqlbaton.engine.state.releases import load_all_actions, load_release
 from sqlbaton_compiler.model.graph import Action, Declaration, PythonTask, Target
 
 Builder = Callable[[Target], Action | None]
@@ -31,8 +31,7 @@ class Builders:
 
 
 def actions_of(ledger: Ledger, release: str) -> list[Action]:
-    entries = load_release(ledger, release).topology.entries
-    return [load_action(ledger, release, entry.offset, entry.length) for entry in entries]
+    return list(load_all_actions(ledger, load_release(ledger, release)).values())
 
 
 def _by_table(actions: Iterable[Action]) -> dict[tuple[str, str], dict[str, Action]]:

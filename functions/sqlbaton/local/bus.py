@@ -12,7 +12,7 @@ _MAX_THREADS = 1024
 
 
 class ThreadBus:
-    """A handler's failure goes to `on_error`. Its message is dropped; the tick makes up for it."""
+    """A handler's failure goes to `on_error`. The message is dropped, and the tick resends it."""
 
     def __init__(self, on_error: Callable[[Exception], None]) -> None:
         self._on_error = on_error

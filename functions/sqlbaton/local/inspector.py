@@ -13,7 +13,7 @@ from sqlbaton.service.inspection import Inspection, Order
 from sqlbaton.service.sandbox import answer_parent
 from sqlbaton_compiler.model.errors import Diagnostic, Location
 
-_MOST_FAILURES = 100  # They are kept in the pointer to the release, which every run reads.
+_MOST_FAILURES = 100  # Failures are stored in the release pointer, which every run reads.
 
 
 def inspected(order: Order) -> Inspection:
@@ -21,7 +21,7 @@ def inspected(order: Order) -> Inspection:
     analysis = Checker(SampleSchemas(root)).check(order.graph)
     if "check" in order.required:
         failures += analysis.errors
-    if "test" in order.required and order.graph.tests and not failures:  # They would only repeat.
+    if "test" in order.required and order.graph.tests and not failures:  # Tests would fail too.
         graph = structs.replace(order.graph, warehouse="duckdb")
         verdicts = run_tests(root, graph, lambda: analysis)
         failures += (_failure(verdict) for verdict in verdicts if verdict.status == "failed")

@@ -37,7 +37,7 @@ _ERRORS_IN_A_ROW = 20
 
 
 class Notice(Struct, frozen=True):
-    """Something that the user should hear of, which is not an event of the engine."""
+    """A message for the user that is not an event of the engine."""
 
     text: str
 
@@ -112,7 +112,7 @@ class Runner:
     def end_orphan(self, plan: Plan) -> None:
         """Cancel a run whose process died, which records what landed and frees its locks."""
         engine, run = self.engine, plan.run
-        # A run of a commit belongs to `serve`, which goes on with it when it starts again.
+        # A run of a commit belongs to `serve`, which continues the run when it restarts.
         if plan.commit or plan.warehouse != self._warehouse_name:
             return
         if not engine.history.summary(run):

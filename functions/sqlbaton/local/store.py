@@ -2,10 +2,10 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from threading import Lock
+from threading import RLock
 from typing import Any
 
 from sqlbaton.engine.ports import ABSENT, Stored
@@ -31,21 +31,22 @@ class SQLiteStore:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._lock = Lock()
+        self._lock = RLock()
         self._synchronous = ""
-        with self._explained():
-            self._db = sqlite3.connect(
-                _uri(path),
-                timeout=_BUSY_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-                uri=True,
-            )
         try:
-            self._open()
-        except BaseException:
-            self._db.close()
-            raise
+            with ExitStack() as on_failure:
+                self._db = sqlite3.connect(
+                    _uri(path),
+                    timeout=_BUSY_SECONDS,
+                    isolation_level=None,
+                    check_same_thread=False,
+                    uri=True,
+                )
+                on_failure.callback(self._db.close)
+                self._open()
+                on_failure.pop_all()
+        except sqlite3.DatabaseError as error:
+            raise self._unusable(error) from error
 
     def close(self) -> None:
         with self._lock:
@@ -91,39 +92,37 @@ class SQLiteStore:
             message = f"{self._path} has format {found}; this version reads {_FORMAT}."
             raise Misconfigured(Diagnostic(message, "Upgrade SQLBaton.", code="newer-format"))
         if not found:
-            with self._explained():
-                self._db.executescript(_SCHEMA)
+            self._db.executescript(_SCHEMA)
 
     def _change(self, key: str, sql: str, *parameters: object) -> list[Any]:
         """Wait for the disk, unless a later run could work the record out again.
 
-        The log is written in order, so one wait also makes every earlier change last.
+        SQLite writes its log in order, so one wait also makes every earlier change durable.
         """
         level = "NORMAL" if is_derived(key) else "FULL"
-        with self._explained(), self._lock:
+        with self._lock:
             if level != self._synchronous:
-                self._db.execute(f"PRAGMA synchronous = {level}")
+                self._execute(f"PRAGMA synchronous = {level}")
                 self._synchronous = level
-            return self._db.execute(sql, parameters).fetchall()
+            return self._execute(sql, *parameters)
 
     def _execute(self, sql: str, *parameters: object) -> list[Any]:
-        with self._explained(), self._lock:
-            return self._db.execute(sql, parameters).fetchall()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
         try:
-            yield
+            with self._lock:
+                return self._db.execute(sql, parameters).fetchall()
         except sqlite3.DatabaseError as error:
-            fix = "Check the file and the free space on its disk."
-            raise Misconfigured(
-                Diagnostic(f"Cannot use {self._path}: {error}.", fix, code="store-unusable")
-            ) from error
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: sqlite3.DatabaseError) -> Misconfigured:
+        fix = "Check the file and the free space on its disk."
+        return Misconfigured(
+            Diagnostic(f"Cannot use {self._path}: {error}.", fix, code="store-unusable")
+        )
 
 
 def _uri(path: Path | None) -> str:
     if path is None:
         return ":memory:"
-    # Even a reader makes a log beside the file. Where it cannot, and no writer has, it needs none.
+    # Even a reader creates a log beside the file. In a read-only folder with no log, skip that.
     is_frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
     return path.resolve().as_uri() + ("?immutable=1" if is_frozen else "")

@@ -18,11 +18,11 @@ _TESTS_AT_ONCE = 8
 def run_tests(
     root: Path, graph: Graph, analysis: Callable[[], Analysis], now: datetime | None = None
 ) -> Iterator[Verdict]:
-    """Use the graph's warehouse or, in place of the local one, an empty one."""
+    """Run the tests on BigQuery if the graph names it, or else on an empty local warehouse."""
     with (
         TemporaryDirectory(prefix="sqlbaton-test-") as folder,
         ThreadPoolExecutor(_TESTS_AT_ONCE) as pool,
-        # It closes first, so that Ctrl-C stops the local queries that threads wait for.
+        # The warehouse closes first, so that Ctrl-C stops the local queries that threads wait for.
         Workspace(root, Path(folder)).warehouse(
             graph.warehouse, graph.project, graph.location
         ) as warehouse,

@@ -45,7 +45,7 @@ class Workspace:
         self.root = root
         self.folder = folder or root / ".sqlbaton"
         self.database = self.folder / "warehouse.duckdb"
-        self.served_samples = self.folder / "samples"  # Those of the commit that `serve` runs.
+        self.served_samples = self.folder / "samples"  # Of the commit that `serve` runs.
         self._history = self.folder / "history.sqlite"
 
     def store(self, create: bool = True) -> closing[SQLiteStore]:
@@ -55,13 +55,13 @@ class Workspace:
         return closing(SQLiteStore(self._history if create or self._history.exists() else None))
 
     def defaults(self, options: CompileOptions) -> Defaults:
-        """Return the project's defaults or, in the folder of `serve`, those of the last run."""
+        """Return the project's defaults or, in the folder of `serve`, the last run's."""
         if served := self._served():
             return Defaults(served.project, served.location, "duckdb", DEFAULT_PRICE_PER_TIB)
         return read_defaults(self.root, options)
 
     def actions(self, options: CompileOptions) -> Sequence[Action]:
-        """Return the project's actions or, in the folder of `serve`, those of the last run."""
+        """Return the project's actions or, in the folder of `serve`, the last run's."""
         if served := self._served():
             with self.store(create=False) as store:
                 return actions_of(Ledger(store), served.release)
@@ -85,7 +85,7 @@ class Workspace:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Have any `serve` of this folder finish the actions that it has begun, and then pause."""
+        """Make any `serve` of this folder finish its running actions, and then pause."""
         self._prepare()
         with ExitStack() as stack:
             if self.is_owned(SERVE):
@@ -106,8 +106,8 @@ class Workspace:
             return True
 
     def is_orphaned(self, run: Plan) -> bool:
-        """Whether no process is there to go on with an unfinished run."""
-        return not self.is_owned("serve" if run.commit else run.warehouse)
+        """Whether an unfinished run has no process left to continue it."""
+        return not self.is_owned(SERVE if run.commit else run.warehouse)
 
     @contextmanager
     def warehouse(
@@ -136,7 +136,7 @@ class Workspace:
                 yield warehouse
 
     def _served(self) -> _Served | None:
-        """In the folder of `serve`, give what the last run ran, or else the release in use."""
+        """In the folder of `serve`, give the last run's release, or else the current release."""
         if holds_project(self.root):
             return None
         with self.store(create=False) as store:

@@ -1,4 +1,4 @@
-"""The dispatcher: turns completions into the run's next state, and publishes what that admits."""
+"""The dispatcher: turns completions into the run's next state, and publishes the ready actions."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +19,7 @@ from sqlbaton.engine.state.timings import save_timings
 
 _CACHED_RUNS = 64
 
-# Unlike an observer, it hears of every run's end: it is called again until it returns.
+# Called at least once for every run's end: a call that fails is repeated, unlike an observer's.
 OnEnd = Callable[[RunEnded], None]
 
 
@@ -27,7 +27,7 @@ OnEnd = Callable[[RunEnded], None]
 class _Run:
     plan: Plan
     progress: Progress
-    # Admissions read from the store. Whoever wrote them may have died before publishing them.
+    # Actions that another dispatcher admitted. It may have died before publishing them.
     unannounced: set[int]
 
 
@@ -46,7 +46,7 @@ class Dispatcher:
         self._cache_lock = Lock()
 
     def advance(self, run_id: str, messages: Sequence[Completion | Wake]) -> None:
-        """Absorb messages about one run. Once this returns they may be acknowledged."""
+        """Handle messages about one run. Once this returns, the messages may be acknowledged."""
         run = self._check_out(run_id)
         if run is None:
             return
@@ -58,7 +58,7 @@ class Dispatcher:
         if run.progress.finished:
             self._close(run.plan, self._summarise(run))
         else:
-            # With the relay off, repeats cannot multiply the chains that follow a job.
+            # A resent message is not relayed, or each tick would start another polling loop.
             self._publish(run, sorted(run.unannounced & run.progress.running), relay=False)
             run.unannounced.clear()
             self._check_in(run)
@@ -81,7 +81,7 @@ class Dispatcher:
         return _Run(plan, progress, set(admissions(newest) if newest else ()))
 
     def _forget_if_expired(self, run_id: str) -> None:
-        # In this order: a run that is only now starting writes its plan, and then its marker.
+        # Read the marker first, since a run that is starting writes its plan before its marker.
         if self._ledger.get(keys.active(run_id)) and not self._ledger.get(keys.plan(run_id)):
             self._ledger.store.delete(keys.active(run_id).path)
 
@@ -97,7 +97,7 @@ class Dispatcher:
             run.unannounced.update(admissions(state))
 
     def _step(self, run: _Run, completions: Sequence[Completion]) -> bool:
-        """Store and act on the next state, if any is due. False if another dispatcher's won."""
+        """Store and act on the next state, if any. Return False if another dispatcher was first."""
         plan, progress = run.plan, run.progress
         stop = progress.stop or plan.stop or self._reason_to_stop(run)
         proposal = decide(progress, completions, stop, plan)
@@ -107,7 +107,7 @@ class Dispatcher:
         progress.apply(state)
         self._publish(run, admissions(state), relay=True)
         if state is proposal:
-            self._tell_of_skips(run, state)
+            self._report_skips(run, state)
         return state is proposal
 
     def _reason_to_stop(self, run: _Run) -> Stop | None:
@@ -123,7 +123,7 @@ class Dispatcher:
         return Stop(status=Status.SKIPPED, reason=rival) if rival else None
 
     def _reason_to_yield(self, plan: Plan) -> str | None:
-        """Claim the run's place in its schedule, and in its line of resumptions."""
+        """Take the schedule's lock and the right to resume. Say why if another run has either."""
         me, request = Holder(run=plan.run), plan.request
         if request.schedule:
             holder = locks.acquire(self._ledger, keys.schedule_lock(request.schedule), me)
@@ -142,7 +142,7 @@ class Dispatcher:
                 [Work(run.plan.run, n.name, n.offset, n.length, relay) for n in nodes]
             )
 
-    def _tell_of_skips(self, run: _Run, state: State) -> None:
+    def _report_skips(self, run: _Run, state: State) -> None:
         nodes = run.progress.graph.nodes
         skipped = sorted(at for at, status in state.changes.items() if status is Status.SKIPPED)
         if names := tuple(nodes[at].name for at in skipped if nodes[at].part == "runs"):
@@ -165,12 +165,12 @@ class Dispatcher:
             nodes = run.progress.graph.nodes
             seconds = {nodes[at].name: took for at, took in run.progress.seconds.items()}
             save_timings(self._ledger, plan.warehouse, seconds)
-        # Whoever started the run may have died before listing it.
+        # The process that started the run may have died before adding it to the history.
         self._ledger.create(keys.history(plan.run, plan.started_at), Marker())
         return self._ledger.settle(keys.summary(plan.run), summary)
 
     def _close(self, plan: Plan, summary: Summary) -> None:
-        # The marker goes last, so the tick repeats this until the end has been reported.
+        # The marker is deleted last, so the tick repeats this until the end is reported.
         if self._ledger.get(keys.active(plan.run)):
             if plan.request.schedule:
                 lock = keys.schedule_lock(plan.request.schedule)

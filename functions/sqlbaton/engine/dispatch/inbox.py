@@ -1,4 +1,4 @@
-"""Lets one write of the dispatcher absorb every message that is waiting in this process."""
+"""Batches a run's messages in this process, so that the dispatcher stores one state for all."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -21,12 +21,12 @@ class Inbox:
         self._lock = Lock()
 
     def deliver(self, message: Completion | Wake) -> None:
-        """Return once the message has been absorbed, by this thread or another."""
+        """Return once the message has been handled, by this thread or another."""
         with self._lock:
             queue = self._queues.setdefault(message.run, _Queue())
         queue.waiting.append(message)
         with queue.turn:
             if batch := queue.waiting.copy():
                 self._advance(message.run, batch)
-                # Only now: after a failure the batch falls to the next thread in line.
+                # Only after a success, so that the next thread retries a failed batch.
                 del queue.waiting[: len(batch)]

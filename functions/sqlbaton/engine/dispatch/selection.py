@@ -1,4 +1,4 @@
-"""Cuts a run's graph out of a release."""
+"""Selects a run's actions from a release, and orders them."""
 
 from collections.abc import Mapping, Sequence, Set
 from graphlib import TopologicalSorter
@@ -38,7 +38,7 @@ def run_graph(
         )
         for name in positions
     )
-    # A snapshot's size grows with the run, so spacing them likewise keeps the total linear.
+    # A larger run has larger snapshots, so it takes them less often. The total stays linear.
     return RunGraph(
         nodes=nodes,
         snapshot_every=max(32, len(nodes) // 256),
@@ -52,7 +52,7 @@ def selected_by(topology: Topology, request: RunRequest) -> set[str]:
     matched = selector.select(request.actions, request.exclude)
     selected = {name for name in matched if entries[name].type != "declaration"}
     if limited := {name for name, entry in entries.items() if entry.has_limits}:
-        # A run checks each source above its actions, however few of the steps between it takes.
+        # A run checks every source upstream of its actions, even through unselected actions.
         parents = {name: entry.dependencies for name, entry in entries.items()}
         above = reachable((name for name in selected if not entries[name].disabled), parents)
         selected |= (limited & (matched | above)) - selector.require(request.exclude, "exclude")

@@ -20,7 +20,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 def blame_action(
     store: Store, plan: Plan, action: Action, error: str, sql: Sequence[str]
 ) -> Location | None:
-    """Place the failure of an action of a run. Only a failure reads the release's map."""
+    """Locate an action's failure. The release's source map is read only here."""
     if isinstance(action, PythonTask):
         return None  # Its error has a traceback.
     source_map = load_source_map(store, plan.release, plan.source_map, action.name)
@@ -32,20 +32,21 @@ def blame(origins: Origins, error: str, sql: Sequence[str]) -> Location:
     offset = _offset_of(error, sql[-1]) if sql else None
     if offset is None:
         return origins.definition()
-    # With the jobs before it, since they may hold the same statement.
+    # Include the earlier jobs, since they may hold the same statement.
     whole = SEPARATOR.join(sql)
     return origins.locate(whole, len(whole) - len(sql[-1]) + offset)
 
 
 def without_places(error: str) -> str:
-    """Drop the lines and columns, which are of SQL that the user has not seen."""
+    """Drop the line and column numbers, which refer to generated SQL."""
     return _PLACE.sub("", error)
 
 
 def _offset_of(error: str, sql: str) -> int | None:
-    """Of several places in a script's error, the last is the outermost, and is in the job's SQL.
+    """Find the offset in the job's SQL that an error points to.
 
-    An earlier one is nearer the fault, unless it counts from a string or a procedure that ran.
+    A script's error may give several places, and the last is the outermost. An earlier place is
+    nearer the fault, unless it lies in dynamic SQL or in a called procedure.
     """
     places = [_offset(sql, int(line), int(column)) for line, column in _PLACE.findall(error)]
     if len(places) < 2 or places[-1] is None:
@@ -59,7 +60,7 @@ def _offset_of(error: str, sql: str) -> int | None:
 
 
 def _offset(sql: str, line: int, column: int) -> int | None:
-    """BigQuery counts characters from 1, and a tab takes it on to the next multiple of eight."""
+    """BigQuery counts characters from 1, and a tab moves on to the next multiple of eight."""
     starts = [0, *(found.end() for found in _LINE_END.finditer(sql))]
     if not 1 <= line <= len(starts):
         return None

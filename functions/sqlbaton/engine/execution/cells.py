@@ -1,4 +1,4 @@
-"""How a row's values are spelt, wherever they are shown."""
+"""Writes a row's values as text, the same way in every output."""
 
 from math import isfinite
 from typing import Any
@@ -16,7 +16,7 @@ def as_text(value: object) -> str:
 
 
 def for_json(value: Any) -> Any:
-    """Spell the floats that JSON lacks as BigQuery does, or they would come out as null."""
+    """Write NaN and the infinities as BigQuery does. A JSON encoder would write null."""
     match value:
         case dict():
             return {name: for_json(field) for name, field in value.items()}

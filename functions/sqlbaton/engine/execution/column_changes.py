@@ -1,4 +1,4 @@
-"""Says in an action's outcome which columns its table gained and lost."""
+"""Adds to an action's result which columns its table gained and lost."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -15,7 +15,7 @@ def field_paths(columns: Iterable[Column], above: str = "") -> Iterator[str]:
 
 
 def with_column_changes(warehouse: Warehouse, intent: Intent, result: Result) -> Result:
-    """Look at the table again, since its operations and a failed job can change it too."""
+    """Describe the table again, since operations and failed jobs can change columns too."""
     try:
         table = warehouse.describe(intent.table) if intent.table else None
     except Rejected:
@@ -33,7 +33,7 @@ def with_column_changes(warehouse: Warehouse, intent: Intent, result: Result) ->
 
 
 def _only_in(paths: Sequence[str], others: Sequence[str]) -> list[str]:
-    """Leave out the fields of a struct that is itself listed."""
+    """List the paths that `others` lacks. A listed struct stands for all of its fields."""
     known = {"", *map(str.casefold, others)}
     return [
         path

@@ -1,6 +1,6 @@
 """Marks the tables that an action's scripts or code have really created.
 
-A CREATE in a script proves nothing: it may be in a branch, or find that the table exists.
+A CREATE in a script is no proof: it may be in a branch that did not run, or the table may exist.
 """
 
 from contextlib import suppress
@@ -15,7 +15,7 @@ from sqlbaton_compiler.model.labels import OPERATION
 def mark_creations(warehouse: Warehouse, plan: Plan, intent: Intent, result: Result) -> None:
     """A script that failed may have created tables too."""
     for target in intent.may_create:
-        with suppress(Rejected):  # A table without marks is only left alone.
+        with suppress(Rejected):  # Missing marks only make `prune` leave the table alone.
             table = warehouse.describe(target)
             if plan.owner and table and _is_made_by(plan.owner, result, target, table):
                 marks = marks_of(plan.owner, target, table.labels)
@@ -23,7 +23,7 @@ def mark_creations(warehouse: Warehouse, plan: Plan, intent: Intent, result: Res
 
 
 def _is_made_by(owner: Owner, result: Result, target: Target, table: TableInfo) -> bool:
-    """An earlier run's table is marked again, since it may have changed hands with a deployment."""
+    """An earlier run's table counts too, since a deployment may have taken the table over."""
     earlier = marked_owner(target, table.labels) if OPERATION in table.labels else None
     is_new = result.started_at <= table.created_at <= result.ended_at
     return is_new or bool(earlier and earlier.shares_place(owner))

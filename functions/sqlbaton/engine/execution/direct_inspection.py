@@ -1,4 +1,4 @@
-"""Answers the planner's questions about the warehouse outside any run, and waits for each."""
+"""Answers the planner's questions about the warehouse outside any run, waiting for each answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

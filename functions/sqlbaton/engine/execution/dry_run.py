@@ -1,4 +1,4 @@
-"""A dry run of one action: its plan, and what the warehouse can check of it."""
+"""A dry run of one action: plans its SQL, and has the warehouse check what it can."""
 
 from sqlbaton.engine.execution.blame import blame_action
 from sqlbaton.engine.execution.jobs import job_ref, job_request, settings_of
@@ -22,9 +22,9 @@ class _Unchecked(Exception):
 
 
 class Checked(Record, frozen=True, kw_only=True):
-    """What `check` found in an action, which whoever starts a dry run may store for it."""
+    """What `check` found in an action. The command that starts a dry run may store this record."""
 
-    error: Diagnostic | None = None  # The first.
+    error: Diagnostic | None = None  # The first error only.
     extent: str = "none"  # Or "partial", or "full".
 
     @staticmethod
@@ -33,7 +33,7 @@ class Checked(Record, frozen=True, kw_only=True):
 
 
 def dry_run(warehouse: Warehouse, store: Store, plan: Plan, action: Action, clock: Clock) -> Result:
-    """It takes no lock, as it changes nothing."""
+    """A dry run takes no lock, as it changes nothing."""
     now = clock.now()
     sql: tuple[str, ...] = ()
     error = code = at = unchecked = estimate = None
@@ -114,7 +114,7 @@ def _checkable(warehouse: Warehouse, prepared: Prepared) -> list[str]:
 
 
 def _definitions(build: Build, write: str) -> list[str]:
-    """Pick the pre-operations that the write needs, if a dry run can make do with those."""
+    """Pick the pre-operations that define what the write uses. Raise if they are not enough."""
     before = references_by_statement(script(*build.pre_operations))
     needed = [each.statement for each in before if _only_defines(each.statement)]
     named = references(script(*(each.sql for each in needed if not each.depth), write))
@@ -134,6 +134,9 @@ def _only_defines(statement: Statement) -> bool:
 
 
 def _stops_early(sql: str) -> bool:
-    """A function alone leaves a query a query. With a variable it is a script's first DDL."""
+    """Whether BigQuery's dry run would stop at a temporary function, before the write.
+
+    Temporary functions and a query are one statement. A variable makes them a script.
+    """
     verbs = [each.verb for each in statements(sql)][:-1]
     return "CREATE" in verbs and len(set(verbs)) > 1

@@ -13,14 +13,14 @@ _MAX_CHARACTERS = 200
 
 
 def first_failing_rows(warehouse: Warehouse, plan: Plan, assertion: Action) -> Rows | None:
-    """Only a local run keeps any. A run's readers may have no right to BigQuery's tables."""
+    """Only a local run stores rows, since a run's readers may lack access to BigQuery's tables."""
     if plan.warehouse != "duckdb":
         return None
     sql = f"SELECT * FROM {assertion.target.sql} LIMIT {MAX_ROWS}"
     try:
         rows = list(fetch_rows(warehouse, sql, plan.project, plan.location))
     except UserError:
-        return None  # Counting the rows worked out no column, and one may fail or be unreadable.
+        return None  # The count evaluated no column, so reading the columns may still fail.
     cells = tuple(tuple(map(_cell, row.values())) for row in rows)
     return Rows(columns=tuple(rows[0]), cells=cells) if rows else None
 

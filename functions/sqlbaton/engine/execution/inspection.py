@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
 from functools import cache
 from hashlib import sha256
 
-from sqlbaton.engine.execution.job_runner import PATIENCE, Unfinished
+from sqlbaton.engine.execution.job_runner import PATIENCE, POLL_INTERVAL, Unfinished
 from sqlbaton.engine.execution.jobs import job_ref, job_request
 from sqlbaton.engine.ports import (
     Clock,
@@ -27,14 +26,13 @@ from sqlbaton.engine.state.records import JobSettings, Plan
 from sqlbaton_compiler.model.errors import Diagnostic, SqlFailed
 from sqlbaton_compiler.model.graph import Target
 
-_TRIES = 4
-_LOOK_AGAIN = timedelta(seconds=0.5)
+QUERY_TRIES = 4
 
 
 class RunInspector:
     def __init__(self, warehouse: Warehouse, plan: Plan, action: str, clock: Clock) -> None:
         self.project = plan.project
-        self.settings = JobSettings()  # They depend on which form of the action will run.
+        self.settings = JobSettings()  # Set once the full or incremental build is chosen.
         self._warehouse = warehouse
         self._plan = plan
         self._action = action
@@ -58,7 +56,7 @@ class RunInspector:
         if self._plan.request.dry_run:
             return self._estimated_columns(probe)
         reason = "The pre-operations ended before the query."
-        for attempt in range(_TRIES):
+        for attempt in range(QUERY_TRIES):
             request = self._request(probe, attempt)
             try:
                 error = job_when_done(self._warehouse, request, self._clock).error
@@ -95,6 +93,6 @@ def job_when_done(warehouse: Warehouse, request: JobRequest, clock: Clock) -> Jo
         job = warehouse.job(request.ref, max(0.0, left.total_seconds()))
         if job and job.ended_at:
             return job
-        if clock.now() + _LOOK_AGAIN > began + PATIENCE:
+        if clock.now() + POLL_INTERVAL > began + PATIENCE:
             raise Unfinished(job.created_at if job else began)
-        clock.sleep(_LOOK_AGAIN.total_seconds())
+        clock.sleep(POLL_INTERVAL.total_seconds())

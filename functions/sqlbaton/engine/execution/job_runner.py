@@ -1,7 +1,7 @@
 """Runs the jobs of an intent, in order.
 
-Every delivery starts from the first job, and where it goes next depends only on jobs that are
-done. So all deliveries take the same path, and a job id, which works once, guards each write.
+Every delivery starts from the first job, and its next job depends only on jobs that have ended. So
+all deliveries take the same path. The warehouse accepts each job id once, so no write is repeated.
 """
 
 from collections.abc import Callable
@@ -30,19 +30,19 @@ from sqlbaton.engine.state.records import Intent, Plan, Result, Step
 # Longer waits would throttle the whole push subscription.
 PATIENCE = timedelta(seconds=5)
 FENCE_LABEL = "sqlbaton_fence"
-_LOOK_AGAIN = timedelta(seconds=0.5)
-_REFUSED_TO_A_TWIN = "The warehouse refused the job. Run it again to see why."
+POLL_INTERVAL = timedelta(seconds=0.5)
+_REFUSED_EARLIER = "The warehouse refused the job. Run it again to see why."
 
 
 class Unfinished(Exception):
-    """This delivery's time is up, and the action is waiting on something that began at `since`."""
+    """This delivery's time is up. The job or the back-off that it waits for began at `since`."""
 
     def __init__(self, since: datetime) -> None:
         self.since = since
 
 
 class _Halt(Exception):
-    """The action ends here, short of success."""
+    """Ends the action as failed or cancelled."""
 
     def __init__(self, status: Status, reason: str, fenced: bool = True) -> None:
         self.status = status
@@ -77,9 +77,9 @@ class JobRunner:
         self._is_first = is_first
         self._may_have_jobs = not is_first
         self.ended: dict[str, Job] = {}  # By id.
-        self.patch: Patch | None = None  # The last change that it made to a table's notes.
+        self.patch: Patch | None = None  # The last change that this delivery made to notes.
         self._steps_done = 0
-        self._partway: Job | None = None  # The job that may have left a part of its work.
+        self._partway: Job | None = None  # A failed job that may have made some of its writes.
         self._sent: dict[int, str] = {}
         self._failing_rows: int | None = None
 
@@ -89,44 +89,44 @@ class JobRunner:
             return self._result(refusal.status, refusal.reason)
         try:
             for index, step in enumerate(self._intent.steps):
-                if self._is_forgotten(index):
+                if self._succeeded_unrecorded(index):
                     self._sent[index] = step.sql
                     self._steps_done += 1
                 else:
-                    self._follow_up(step, self._take(index, step))
+                    self._follow_up(step, self._run_step(index, step))
         except _Halt as halt:
             return self._result(halt.status, halt.reason, halt.fenced)
         except Rejected as rejection:
-            # We may not even look. While a job may be writing, only a cancel lets us give up.
+            # Even a lookup was refused. A job may still be writing, so only a cancel ends the wait.
             if self._may_have_jobs and not self._is_cancelled():
                 raise
             return self._result(Status.FAILED, rejection.as_prose(), fenced=False)
         return self._result(Status.SUCCEEDED)
 
-    def _is_forgotten(self, index: int) -> bool:
-        """Early versions kept no local record of a job that changed nothing.
+    def _succeeded_unrecorded(self, index: int) -> bool:
+        """Recognise a step of an early version, which recorded no local job that changed nothing.
 
-        A later step's job proves that the step succeeded.
+        The job of a later step proves that this step succeeded.
         """
         if self._intent.locks or self._plan.warehouse != "duckdb":
             return False
         later = range(index + 1, len(self._intent.steps))
-        # In this order, as a twin may be taking both steps meanwhile.
+        # Later steps first, since another delivery may be running both steps meanwhile.
         return any(map(self._has_job, later)) and not self._has_job(index)
 
     def _has_job(self, index: int) -> bool:
         job_id = keys.job_id(self._plan, self._action, index, attempt=0)
         return self._jobs.job(job_ref(self._plan, job_id)) is not None
 
-    def _take(self, index: int, step: Step) -> JobRef:
-        """Take a step, trying again where that is safe. Return the job that succeeded."""
+    def _run_step(self, index: int, step: Step) -> JobRef:
+        """Run a step, with retries where they are safe. Return the job that succeeded."""
         earlier_error = None
         for attempt in count():
             job_id = keys.job_id(self._plan, self._action, index, attempt)
             ref = job_ref(self._plan, job_id)
-            # Each insert sends all of the SQL, and one that is refused goes into the audit log.
+            # Look first: a submit sends all of the SQL, and a duplicate goes into the audit log.
             seen = None if self._is_first else self._jobs.job(ref)
-            if self._insert(ref, index, step, seen) and earlier_error:
+            if self._ensure_job(ref, index, step, seen) and earlier_error:
                 self._observe(JobRetried(self._plan.run, self._action, job_id, earlier_error))
             self._may_have_jobs = True
             job, ended_at = self._await(ref, seen)
@@ -150,8 +150,8 @@ class JobRunner:
             self._back_off(ended_at, self._intent.backoff_seconds * 2**attempt)
         return ref
 
-    def _insert(self, ref: JobRef, index: int, step: Step, seen: Job | None) -> bool:
-        """See that a job has this id. Return whether this delivery started the step's SQL."""
+    def _ensure_job(self, ref: JobRef, index: int, step: Step, seen: Job | None) -> bool:
+        """Make sure that a job has this id. Return whether this delivery started the step's SQL."""
         if seen and seen.ended_at:
             return False
         if self._is_cancelled():
@@ -164,7 +164,7 @@ class JobRunner:
         request = job_request(self._plan, self._action, self._intent.settings, ref, step.sql)
         try:
             self._jobs.submit(request)
-        except (JobExists, Unanswered):  # If it never starts, a later delivery inserts it again.
+        except (JobExists, Unanswered):  # If the job never starts, a later delivery resubmits.
             return False
         except Rejected as rejection:
             self._sent[index] = step.sql
@@ -173,7 +173,10 @@ class JobRunner:
         return True
 
     def _fence(self, ref: JobRef, halt: _Halt) -> None:
-        """Use up the id so that no twin can start the real SQL, and halt; unless a job has it."""
+        """Use up the id, so that no other delivery can start the real SQL, and raise `halt`.
+
+        If a job already has the id, return, so that the caller follows that job.
+        """
         labels = job_labels(self._plan, self._action) | {FENCE_LABEL: halt.status.value}
         try:
             self._jobs.submit(JobRequest(ref, "SELECT 1", labels=labels))
@@ -193,12 +196,12 @@ class JobRunner:
             if job and FENCE_LABEL in job.labels:
                 if job.labels[FENCE_LABEL] == Status.CANCELLED:
                     raise _cancelled()
-                raise _Halt(Status.FAILED, _REFUSED_TO_A_TWIN)
+                raise _Halt(Status.FAILED, _REFUSED_EARLIER)
             if job and job.ended_at:
                 return job, job.ended_at
-            # A job that exists may not be visible yet; that never means it is absent.
+            # A new job may be invisible for a while, so a missing job is still awaited.
             since = job.created_at if job else self._intent.decided_at
-            self._pause(self._clock.now() + _LOOK_AGAIN, since)
+            self._pause(self._clock.now() + POLL_INTERVAL, since)
 
     def _back_off(self, failed_at: datetime, seconds: float) -> None:
         due = failed_at + timedelta(seconds=seconds)

@@ -51,6 +51,6 @@ def in_project(plan: Plan, name: str) -> Target:
 
 
 def total(figures: Iterable[int | None]) -> int | None:
-    """Add up the figures that are known, if any is."""
+    """Add up the known figures. Return None if no figure is known."""
     known = [figure for figure in figures if figure is not None]
     return sum(known) if known else None

@@ -20,7 +20,7 @@ _RUNNING_A_TASK = Planned("ran task", (Step(sql=""),))
 
 
 class Prepared(NamedTuple):
-    action: Action  # With the reservation that it will run on.
+    action: Action  # With its reservation and its owner's labels.
     planned: Planned
     existing: TableInfo | None
     incrementally: bool

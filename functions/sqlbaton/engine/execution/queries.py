@@ -1,4 +1,4 @@
-"""SQL that someone waits for, outside the walk of an intent."""
+"""Runs a query that is no step of an action, and waits for its result."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -28,7 +28,7 @@ def run_to_end(
     warehouse: Warehouse, request: JobRequest, meanwhile: Callable[[], None] = lambda: None
 ) -> Job:
     """Return the job once it has succeeded. Leaving early, as by Ctrl-C, cancels it."""
-    with suppress(JobExists):  # The client's own retry may meet its first try.
+    with suppress(JobExists):  # The client may retry a request that had succeeded.
         warehouse.submit(request)
     try:
         while not ((job := warehouse.job(request.ref, _WAIT_SECONDS)) and job.ended_at):

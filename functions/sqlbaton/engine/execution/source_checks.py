@@ -1,4 +1,4 @@
-"""A source's turn in a run: it passes, fails, or waits for data without holding a worker."""
+"""Checks a source's freshness in a run. The source passes, fails, or waits without a worker."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -6,7 +6,7 @@ from hashlib import sha256
 from secrets import token_hex
 
 from sqlbaton.engine.arrival.freshness import Age, age_of, judge
-from sqlbaton.engine.execution.inspection import job_when_done
+from sqlbaton.engine.execution.inspection import QUERY_TRIES, job_when_done
 from sqlbaton.engine.execution.jobs import job_ref, job_request, settings_of, total
 from sqlbaton.engine.execution.queries import run_to_end
 from sqlbaton.engine.messages import Status
@@ -21,9 +21,8 @@ from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.freshness import Freshness
 from sqlbaton_compiler.model.graph import Declaration
 
-_TRIES = 4
 _LABELS = {"sqlbaton_purpose": "source"}
-# A look that runs a job is made this often in a wait, and at least every few minutes.
+# A check that runs a job is repeated this many times in a wait, and at least every few minutes.
 _JOBS_IN_A_WAIT, _LONGEST_PAUSE = 20, timedelta(minutes=5)
 
 
@@ -37,7 +36,7 @@ class SourceChecker:
         self._observe = observe
 
     def check(self, plan: Plan, source: Declaration) -> Result | None:
-        """Return None while the source is awaited, for the tick to bring the action back."""
+        """Return None while the run waits for data. The tick then sends the message again."""
         limits, now = source.freshness or Freshness(), self._clock.now()
         key = waiting_for(plan.run, source.name)
         stored, generation = self._ledger.get_with_generation(key)
@@ -51,7 +50,7 @@ class SourceChecker:
         wait = timedelta(seconds=limits.wait)
         give_up_at = plan.started_at + wait
         looked_at = min([now, *(job.created_at for job in queries.jobs.values())])
-        if not (check.stops_a_run and _may_come(age) and wait and looked_at < give_up_at):
+        if not (check.stops_a_run and _may_still_arrive(age) and wait and looked_at < give_up_at):
             return self._result(source, check, waiting.since, billed, queries.sql)
         if queries.jobs or not (waiting.check and waiting.check.loaded_at == check.loaded_at):
             pause = min(wait / _JOBS_IN_A_WAIT, _LONGEST_PAUSE) * bool(queries.jobs)
@@ -68,7 +67,7 @@ class SourceChecker:
         return None
 
     def cancelled(self, plan: Plan, source: Declaration) -> Result | None:
-        """End a wait, if there was one, and keep what its last look found."""
+        """End the wait for a source, if there is a wait, and report what the last check found."""
         waiting, now = self._ledger.get(waiting_for(plan.run, source.name)), self._clock.now()
         if not (waiting and waiting.check):
             return None
@@ -87,7 +86,9 @@ class SourceChecker:
         """A dry run neither waits nor sends a job."""
         limits, now = source.freshness or Freshness(), self._clock.now()
         try:
-            age = age_of(source.target, limits.loaded_at, plan.project, self._warehouse, _no, now)
+            age = age_of(
+                source.target, limits.loaded_at, plan.project, self._warehouse, _no_job, now
+            )
         except _NeedsAJob:
             unchecked = "only a query can tell its age"
             return Result(
@@ -139,7 +140,7 @@ def rows_outside_a_run(
     sql: str,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> list[Row]:
-    """Wait for a query about a source, in that project and location, under the source's budget."""
+    """Run a query about a source, under the source's budget. `place` is a project and location."""
     ref = JobRef(*place, f"sqlbaton_source_{token_hex(12)}")
     settings = settings_of(source) if source else JobSettings()
     request = JobRequest(ref, sql, settings.reservation, _LABELS, settings.max_bytes_billed)
@@ -152,20 +153,20 @@ def _as_of(plan: Plan, now: datetime) -> datetime:
     return plan.request.now + (now - plan.started_at) if plan.request.now else now
 
 
-def _may_come(age: Age) -> bool:
+def _may_still_arrive(age: Age) -> bool:
     return age.is_missing or not age.problem
 
 
 class _NeedsAJob(Exception):
-    """A dry run cannot go on."""
+    """Only a query can tell the source's age, and a dry run sends no query."""
 
 
-def _no(sql: str) -> list[Row]:
+def _no_job(sql: str) -> list[Row]:
     raise _NeedsAJob(sql)
 
 
 class _Queries:
-    """Runs one look's queries. A slow one raises `Unfinished`, and the next delivery joins it."""
+    """Runs one check's queries. A slow query raises `Unfinished`; the next delivery joins it."""
 
     def __init__(
         self, warehouse: Warehouse, clock: Clock, plan: Plan, source: Declaration, look: int
@@ -182,7 +183,7 @@ class _Queries:
         plan, name = self._plan, self._source.name
         self.sql.append(sql)
         digest, reason = sha256(sql.encode()).hexdigest()[:8], ""
-        for attempt in range(_TRIES):
+        for attempt in range(QUERY_TRIES):
             ref = job_ref(plan, f"{keys.job_id(plan, name, self._look, attempt)}_{digest}")
             request = job_request(plan, name, settings_of(self._source), ref, sql)
             self.jobs[ref.id] = job = job_when_done(self._warehouse, request, self._clock)

@@ -1,6 +1,7 @@
-"""Python tasks as jobs, so that a worker runs and fences one as it does any other.
+"""Python tasks as jobs, so that a worker runs and fences a task as it does a SQL job.
 
-A job id works once because whoever runs the task, or fences it, must first create its claim.
+A task runs at most once: the host that runs it, or the worker that fences it, must first create the
+claim record of its job id.
 """
 
 from datetime import datetime, timedelta
@@ -12,7 +13,7 @@ from sqlbaton.engine.state import keys
 from sqlbaton.engine.state.ledger import Ledger
 from sqlbaton.engine.state.records import Claim, Outcome
 
-# After its deadline a host kills its task. One that has not said so by now has died.
+# A host kills its task at the deadline. A host that has reported nothing this much later is dead.
 _GRACE = timedelta(minutes=1)
 DIED = JobError(Fault.PERMANENT, "The task's process ended before the task did.")
 
@@ -23,7 +24,7 @@ class TaskJobs:
         self._bus = bus
         self._clock = clock
         self._work = work
-        # A task may wait long for a host. To send it on each relay would flood the subscription.
+        # A task may wait long for a host, and sending it at each poll would flood the subscription.
         self._may_send = is_first or not work.relay
 
     def submit(self, request: JobRequest) -> None:
@@ -54,7 +55,7 @@ class TaskJobs:
 
 
 def abandon_tasks(ledger: Ledger, run: str, now: datetime) -> None:
-    """Fail a run's unfinished tasks at once. Only for one who knows that their host is dead."""
+    """Fail a run's unfinished tasks at once. The caller must know that their host is dead."""
     for job_id in map(keys.job_of_claim, ledger.store.keys(keys.claims(run))):
         _record_death(ledger, run, job_id, ledger.require(keys.claim(run, job_id)), now)
 

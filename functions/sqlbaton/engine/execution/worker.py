@@ -38,12 +38,13 @@ from sqlbaton.engine.state.releases import load_action
 from sqlbaton_compiler.model.errors import SqlFailed, UserError
 from sqlbaton_compiler.model.graph import Action, Declaration
 
-# A younger job is followed closely by relayed messages. An older one is left to the tick.
+# A worker polls a younger job by publishing its message again. The tick polls an older job.
 RELAY_AGE = timedelta(minutes=5)
+_CANCELLED = Refusal(status=Status.CANCELLED, reason="Cancelled before it began.")
 
 
 class Worker:
-    """Any number of workers may hold the same action at once, and each may die at any point."""
+    """Any number of workers may handle one action at once, and each may die at any point."""
 
     def __init__(
         self, ledger: Ledger, bus: Bus, warehouse: Warehouse, clock: Clock, observe: Observer
@@ -56,7 +57,7 @@ class Worker:
         self._sources = SourceChecker(ledger, warehouse, clock, observe)
 
     def handle(self, work: Work) -> None:
-        """Once this returns the message may be acknowledged."""
+        """Advance the action, and report its completion once it has a result."""
         plan = self._ledger.get(keys.plan(work.run))
         if plan is None:
             return
@@ -73,8 +74,13 @@ class Worker:
                 return
             if (result := self._ledger.settle(key, proposal)) is proposal:
                 self._observe(ActionEnded(work.run, work.action, result))
-        for earlier in result.follows if result.status is Status.SUCCEEDED else ():
-            half_applied.settle(self._ledger, plan.warehouse, earlier)
+        self._complete(plan, work, result)
+
+    def _complete(self, plan: Plan, work: Work, result: Result) -> None:
+        """Tell the dispatcher of a stored result, and free the locks. A repeat is harmless."""
+        if result.status is Status.SUCCEEDED:
+            for earlier in result.follows:
+                half_applied.settle(self._ledger, plan.warehouse, earlier)
         record_own_writes(self._ledger, plan, result)
         billed, saved = result.bytes_billed or 0, result.bytes_saved or 0
         self._bus.publish(
@@ -83,25 +89,25 @@ class Worker:
         self._unlock(plan, work, result.locks or [work.action])
 
     def _dry_run(self, plan: Plan, work: Work) -> Result:
-        action = load_action(self._ledger, plan.release, work.offset, work.length)
+        action = self._action(plan, work)
         if isinstance(action, Declaration):
             return self._sources.predict(plan, action)
         if not plan.request.skip_unchanged:
             return dry_run(self._warehouse, self._ledger.store, plan, action, self._clock)
         verdict = self._judge(plan, action)
         if verdict.is_reused:
-            return self._reused(Intent(decided_at=self._clock.now(), verdict=verdict))
+            return self._reused_result(Intent(decided_at=self._clock.now(), verdict=verdict))
         foretell_changes(self._ledger, self._warehouse, plan, action)
         result = dry_run(self._warehouse, self._ledger.store, plan, action, self._clock)
         return structs.replace(result, reason=verdict.reason)
 
     def _advance(self, plan: Plan, work: Work) -> Result | None:
-        """Return the action's result, or None if it must wait for a table."""
+        """Return the action's result, or None while it waits for a lock or for source data."""
         key = keys.intent(work.run, work.action)
         if intent := self._ledger.get(key):
             return self._run_jobs(plan, work, intent, is_first=False)
         if (proposal := self._propose(plan, work)) is None:
-            return None  # Another action holds a table. Its release, or the tick, brings us back.
+            return None  # The release of the lock, or the tick, sends the message again.
         intent = self._ledger.settle(key, proposal)
         if intent is proposal and intent.steps:
             for earlier in worth_a_notice(plan, intent.follows):
@@ -112,15 +118,13 @@ class Worker:
         return self._run_jobs(plan, work, intent, is_first=intent is proposal)
 
     def _propose(self, plan: Plan, work: Work) -> Intent | None:
-        """Choose what the action will do, unless it must wait for a table."""
-        action = load_action(self._ledger, plan.release, work.offset, work.length)
+        """Choose what the action will do. Return None while it must wait."""
+        action = self._action(plan, work)
         tables = locks.tables_to_lock(action, plan.project)
         if self._is_cancelled(plan):
             if isinstance(action, Declaration) and (last := self._sources.cancelled(plan, action)):
                 return Intent(decided_at=self._clock.now(), finding=last)
-            intent = self._refuse(
-                Refusal(status=Status.CANCELLED, reason="Cancelled before it began.")
-            )
+            intent = self._intent_to_refuse(_CANCELLED)
         elif isinstance(action, Declaration):
             finding = self._sources.check(plan, action)
             return Intent(decided_at=self._clock.now(), finding=finding) if finding else None
@@ -135,20 +139,20 @@ class Worker:
         return structs.replace(intent, locks=tables, idempotent=action.idempotent, follows=follows)
 
     def _choose(self, plan: Plan, action: Action) -> Intent:
-        """Only under the lock does what we see of the table stay true."""
+        """Reuse the table or plan its jobs. The caller holds the locks, so the table is stable."""
         verdict = self._judge(plan, action)
         if verdict.is_reused:
             return Intent(decided_at=self._clock.now(), verdict=verdict)
         try:
             intent = intent_for(self._warehouse, plan, action, self._clock)
         except UserError as error:
-            intent = self._refuse(_refusal_for(error))
+            intent = self._intent_to_refuse(_refusal_for(error))
         return structs.replace(intent, verdict=verdict)
 
     def _judge(self, plan: Plan, action: Action) -> Verdict:
         return judge(self._ledger, self._warehouse, self._clock, plan, action)
 
-    def _reused(self, intent: Intent) -> Result:
+    def _reused_result(self, intent: Intent) -> Result:
         return Result(
             status=Status.REUSED,
             started_at=intent.decided_at,
@@ -181,7 +185,7 @@ class Worker:
 
     def _run_jobs(self, plan: Plan, work: Work, intent: Intent, is_first: bool) -> Result:
         if intent.verdict.is_reused:
-            return self._reused(intent)
+            return self._reused_result(intent)
         if intent.finding:
             return intent.finding
         jobs: Jobs = self._warehouse
@@ -199,33 +203,37 @@ class Worker:
             is_first=is_first,
         )
         result = structs.replace(runner.to_the_end(), reason=intent.verdict.reason)
-        if (
-            result.status is Status.SUCCEEDED
-            and intent.steps
-            and (evidence := intent.verdict.evidence)
-        ):
-            ended = runner.ended.values()
-            if receipt := receipt_for(self._warehouse, plan, evidence, result, ended, runner.patch):
-                save_receipt(self._ledger, plan, work.action, receipt)
-        if result.status is not Status.SUCCEEDED and (result.steps_done or result.partway):
-            # Before the result, which frees the locks for a run that must hear of this.
-            action = load_action(self._ledger, plan.release, work.offset, work.length)
-            half_applied.note(self._ledger, plan, action, intent, result)
+        if result.status is Status.SUCCEEDED:
+            self._save_receipt(plan, work, intent, result, runner)
+        elif result.steps_done or result.partway:
+            # Recorded before the result frees the locks, so that the next run sees the record.
+            half_applied.note(self._ledger, plan, self._action(plan, work), intent, result)
         if result.status is Status.FAILED:
-            result = self._diagnosed(plan, work, intent, result)
+            result = self._with_diagnosis(plan, work, intent, result)
         mark_creations(self._warehouse, plan, intent, result)
         result = with_own_writes(self._warehouse, intent, result)
         return with_column_changes(self._warehouse, intent, result)
 
-    def _diagnosed(self, plan: Plan, work: Work, intent: Intent, result: Result) -> Result:
-        action = load_action(self._ledger, plan.release, work.offset, work.length)
+    def _save_receipt(
+        self, plan: Plan, work: Work, intent: Intent, result: Result, runner: JobRunner
+    ) -> None:
+        if intent.steps and (evidence := intent.verdict.evidence):
+            ended = runner.ended.values()
+            if receipt := receipt_for(self._warehouse, plan, evidence, result, ended, runner.patch):
+                save_receipt(self._ledger, plan, work.action, receipt)
+
+    def _with_diagnosis(self, plan: Plan, work: Work, intent: Intent, result: Result) -> Result:
+        action = self._action(plan, work)
         sql = [intent.refusal.probe] if intent.refusal else result.sql
         at = blame_action(self._ledger.store, plan, action, result.error or "", sql)
         rows = first_failing_rows(self._warehouse, plan, action) if result.failing_rows else None
         return structs.replace(result, code=_code_of(intent, result), at=at, first_rows=rows)
 
-    def _refuse(self, refusal: Refusal) -> Intent:
+    def _intent_to_refuse(self, refusal: Refusal) -> Intent:
         return Intent(decided_at=self._clock.now(), refusal=refusal)
+
+    def _action(self, plan: Plan, work: Work) -> Action:
+        return load_action(self._ledger, plan.release, work.offset, work.length)
 
     def _is_cancelled(self, plan: Plan) -> bool:
         return self._ledger.get(keys.cancel(plan.run)) is not None

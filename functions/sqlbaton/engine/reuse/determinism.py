@@ -23,7 +23,7 @@ _YEAR_AND_MONTH = re.compile(r"(?=.*YYYY)(?=.*(MM|MON))", re.IGNORECASE | re.DOT
 def zones_of_today(script: str, inputs: Inputs) -> set[str]:
     """List the time zones in which the script, at any depth, reads today's date.
 
-    Raises `Doubt` if it depends on anything else but its inputs, or does more than build its table.
+    Raise `Doubt` if the script depends on more than its inputs, or does more than build its table.
     """
     for each in references(script):
         target = Target(*each.name.within(inputs.project, inputs.default_dataset))
@@ -41,7 +41,7 @@ def zones_of_today(script: str, inputs: Inputs) -> set[str]:
 
 
 class _Catalog:
-    """Serves only what the table references found, so that two readings of the SQL must agree."""
+    """Knows only the tables that `references` found, so that the resolver must agree with it."""
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
@@ -74,7 +74,7 @@ def _zones(sql: str, catalog: _Catalog) -> Iterator[str]:
         for root in trees:
             found = *map(_zone_or_doubt, varying(root)), *map(_hidden_zone, tree.walk(root))
             yield from (zone for zone in found if zone is not None)
-    # The resolver passes over what is around an error, and that could be anything.
+    # The resolver skips the SQL around an error, and that SQL could do anything.
     if resolution.errors:
         raise Doubt(f"has SQL that was not understood ({resolution.errors[0].message})")
     if resolution.definitions.is_open:
@@ -114,7 +114,7 @@ def _zone_or_doubt(node: tree.Node) -> str | None:
     """Judge a part that `varying` found."""
     match node:
         case tree.Variable(name=name) if not name.startswith("@"):
-            return None  # The script gave it a value, and that statement is judged too.
+            return None  # The statement that set the variable is judged too.
         case tree.Call(name="CURRENT_DATE", operands=()):
             return DEFAULT_ZONE
         case tree.Call(name="CURRENT_DATE", operands=(tree.Literal(value=str(zone)),)) if zone:
@@ -145,6 +145,6 @@ def _hidden_zone(node: tree.Node) -> str | None:
 
 
 def _takes_the_present_month(cast: tree.Cast, format: tree.Expression) -> bool:
-    """Text that is cast with a format gets the present year and month, unless it gives them."""
+    """A cast from text takes the present year and month, unless its format has both."""
     is_whole = isinstance(format, tree.Literal) and _YEAR_AND_MONTH.match(str(format.value))
     return cast.type.kind in ("DATE", "DATETIME", "TIMESTAMP") and not is_whole

@@ -1,4 +1,4 @@
-"""The way out of every check that cannot rule a change out."""
+"""The exception that a reuse check raises when it cannot rule out a change."""
 
 
 class Doubt(Exception):

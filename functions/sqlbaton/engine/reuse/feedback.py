@@ -1,7 +1,7 @@
 """Whether an action that ran once would leave its own table alone if it ran again.
 
-Equal inputs do not settle that. A table may read itself, and an increment is other SQL than the
-first build.
+Equal inputs are not enough. A table may read itself, and its incremental SQL differs from its first
+build.
 """
 
 from collections.abc import Callable
@@ -23,9 +23,9 @@ _IsOwn = Callable[[Reference], bool]
 
 
 def require_settled(table: Relation, receipt: Receipt, inputs: Inputs) -> None:
-    """Raise `Doubt` unless the build on the receipt left nothing for another to do."""
+    """Raise `Doubt` unless a second build would change nothing after the receipt's build."""
     if receipt.incrementally and not receipt.changed_rows:
-        return  # The same SQL has met these very rows, and changed none.
+        return  # The same SQL has already run on these rows, and changed none.
     named = (each for sql in inputs.definitions().values() for each in references(sql))
     if any(each.name.may_mean(inputs.output.path) for each in named):
         raise Doubt(_READS_ITSELF)
@@ -56,7 +56,7 @@ def _require_settled_increment(
     if not rest and set(before) <= {"DELETE", "TRUNCATE"}:
         if _may_insert_twice(increment):
             raise Doubt("its config lets a merge insert a row that is there already")
-        # A merge or an overwrite only puts back what a second DELETE takes. An append may add more.
+        # A merge or an overwrite only restores what a second DELETE removes. An append may add.
         if before and strategy_of(increment) is Append and not refills(increment, is_own):
             raise Doubt("it appends rows that its DELETE may not remove")
         follows_first_build = build == table.build and not increment.where.strip()
@@ -65,7 +65,7 @@ def _require_settled_increment(
         watermark = watermark_of(table, increment, is_own) if is_read_once else None
         if watermark is None or (watermark.rereads and _may_insert_twice(increment)):
             raise Doubt(_READS_ITSELF)
-        # The default for an empty table may be later than the point that it now looks back to.
+        # On an empty table the filter used its default, which may be later than today's bound.
         if watermark.looks_back and receipt.incrementally and not receipt.had_rows:
             raise Doubt(_READS_ITSELF)
         same_operations = _operations(build) == _operations(table.build)

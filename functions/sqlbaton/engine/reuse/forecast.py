@@ -1,4 +1,4 @@
-"""A dry run changes no table, so its actions leave word of those that a real run would change."""
+"""Reuse in a dry run. No table changes, so each action records what a real run would change."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ from sqlbaton_compiler.sql.references import references_by_statement
 
 
 def foretell_changes(ledger: Ledger, warehouse: Warehouse, plan: Plan, action: Action) -> None:
-    """Leave word of what this action, which would run, would change for its readers."""
+    """Record the tables and routines that running this action would change."""
     names = {Name.parse(each) for each in locks.tables_to_lock(action, plan.project)}
     written = {_key(plan, each) for each in names}
     with suppress(Rejected):  # The dry run of the action will say why.
@@ -33,12 +33,12 @@ def foretell_changes(ledger: Ledger, warehouse: Warehouse, plan: Plan, action: A
 def refuse_foretold(ledger: Ledger, plan: Plan, targets: Iterable[Target]) -> None:
     listed = list(targets)
     found = ledger.get_many([_key(plan, each.path) for each in listed])
-    if changed := [target for target, word in zip(listed, found, strict=True) if word]:
+    if changed := [target for target, mark in zip(listed, found, strict=True) if mark]:
         raise Doubt(f"this run would change {changed[0]}")
 
 
 def _routines_changed(warehouse: Warehouse, plan: Plan, action: Action) -> Iterator[Name]:
-    """An operation often creates a function again with the body that it has."""
+    """Leave out a function that the action creates again with the same body."""
     for each in chain.from_iterable(map(references_by_statement, scripts_of(action))):
         if (subject := each.subject) and subject.kind == "routine" and not subject.is_temporary:
             name = subject.name.within(plan.project, action.default_dataset)
@@ -48,7 +48,7 @@ def _routines_changed(warehouse: Warehouse, plan: Plan, action: Action) -> Itera
 
 
 def _bare(sql: str) -> str:
-    """A warehouse may keep a body with its brackets or without."""
+    """Drop brackets, since a warehouse may store a function's body with or without them."""
     return " ".join(word for word in wording(sql) if word not in ("(", ")"))
 
 

@@ -14,7 +14,7 @@ VIEWS = ("view", "materialized view")
 
 
 class Inputs:
-    """Looks each input up once. Raises `Doubt` at one whose changes could go unseen."""
+    """Looks each input up once. Raises `Doubt` at an input that could change unseen."""
 
     def __init__(self, warehouse: Warehouse, clock: Clock, action: Reusable, project: str) -> None:
         self.tables: dict[Target, TableInfo] = {}  # With views, and without the action's own.
@@ -37,7 +37,7 @@ class Inputs:
     def refuse_hidden_rows(self) -> None:
         """A policy can change, or give another answer tomorrow, while its table stays the same."""
         for target, table in self.tables.items():
-            self._keep_time()
+            self._check_time_limit()
             if table.type not in VIEWS and self._warehouse.may_hide_rows(target):
                 raise Doubt(f"it reads {target}, which may have row access policies")
 
@@ -49,7 +49,7 @@ class Inputs:
     def table(self, target: Target) -> TableInfo | None:
         if target == self.output or _is_metadata(target):
             return None
-        self._keep_time()
+        self._check_time_limit()
         if table := self._warehouse.describe_input(target):
             if trait := _trait_of_input(table):
                 raise Doubt(f"it reads {target}, which {trait}")
@@ -57,20 +57,20 @@ class Inputs:
         return table
 
     def routine(self, target: Target) -> str:
-        self._keep_time()
+        self._check_time_limit()
         routine = self._warehouse.describe_routine(target)
         if routine is None or not routine.sql:
             raise Doubt(f"it calls {target}, which has no SQL that can be read")
         self.routines[target] = routine
         return routine.sql
 
-    def _keep_time(self) -> None:
+    def _check_time_limit(self) -> None:
         if self._clock.now() > self._give_up_at:
             raise Doubt(f"looking at its inputs took over {TIME_LIMIT.seconds} seconds")
 
 
 def changes_unseen(table: TableInfo) -> str:
-    """Say how a relation's rows can change while its time stands still, if they can."""
+    """Say how a relation's rows can change with no change of `modified_at`, if they can."""
     traits = {
         f'has the type "{table.type}"': table.type not in ("table", "snapshot", *VIEWS),
         "is an Iceberg table": table.is_iceberg,

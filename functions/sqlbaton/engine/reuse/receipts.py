@@ -44,7 +44,7 @@ def receipt_for(
 
 
 def save_receipt(ledger: Ledger, plan: Plan, action: str, receipt: Receipt) -> None:
-    """Any receipt is true of its own build, so losing a race costs at most one needless run."""
+    """Every receipt is true of its own build, so losing a race costs at most one needless run."""
     key = keys.receipt(plan.warehouse, action)
     stored, generation = ledger.get_with_generation(key)
     if stored is None or stored.started_at < receipt.started_at:
@@ -52,7 +52,7 @@ def save_receipt(ledger: Ledger, plan: Plan, action: str, receipt: Receipt) -> N
 
 
 def _were_settled(evidence: Evidence, started_at: datetime) -> bool:
-    """A table that changed in the tick when the job began could change again, at the same time."""
+    """An input that changed in the job's first clock tick could change again with the same time."""
     return evidence.newest_input is None or evidence.newest_input < started_at
 
 
@@ -65,10 +65,10 @@ def _is_untouched(output: TableInfo, ended_at: datetime, patch: Patch | None) ->
 
 
 def _held_still(warehouse: Warehouse, stamp: Stamp, started_at: datetime) -> bool:
-    """A view or a routine that was changed under the job, and changed back, has the same stamp."""
+    """Check the time too, since a definition that was changed back has its old stamp."""
     look = warehouse.describe_routine if stamp.kind == "routine" else warehouse.describe_input
     found = look(stamp.target)
     if found is None or stamps.of_input(found) != stamp.digest:
         return False
-    # A routine that an early version stored has no time, and any change would give it one.
+    # A routine that an early version stored has no time, and any change would give it a time.
     return found.modified_at is None or found.modified_at < started_at

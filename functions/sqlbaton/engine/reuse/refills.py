@@ -17,7 +17,7 @@ from sqlbaton_compiler.sql.statements import declared_variables
 
 
 def refills(increment: Increment, is_own: Callable[[Reference], bool]) -> bool:
-    """Only the last pre-operation counts, since a later one could change a variable."""
+    """Only the last pre-operation counts, since any later statement could change a variable."""
     before = script(*increment.build.pre_operations)
     last = references_by_statement(before)[-1]
     if last.statement.depth or not (last.subject and is_own(last.subject)):

@@ -25,7 +25,7 @@ def keeps_every_row(query: syntax.Query, select: syntax.Select) -> bool:
 
 
 def aggregates(query: syntax.Query, select: syntax.Select) -> bool:
-    """Whether it calls an aggregate of its own rows."""
+    """Whether the SELECT calls an aggregate function outside its subqueries."""
     windows = (window for _, window in select.windows)
     pending: list[syntax.Node] = [*select.items, *windows, *query.order]
     while pending:

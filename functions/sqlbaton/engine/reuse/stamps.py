@@ -1,4 +1,4 @@
-"""Short digests that are equal only while what they stand for is unchanged."""
+"""Short digests of an action's definition and inputs, which change when those change."""
 
 from functools import lru_cache
 from hashlib import sha256
@@ -11,7 +11,7 @@ from sqlbaton.engine.reuse.scripts import Reusable
 from sqlbaton.engine.state.records import Basis, Plan, Stamp
 from sqlbaton_compiler.sql.tokens import tokens
 
-# Raise it when the planner comes to build something else from the same action.
+# Raise this number when the planner starts to build different rows from the same action.
 _PLANNER = 1
 
 
@@ -25,7 +25,7 @@ def basis_of(action: Reusable, plan: Plan, inputs: Inputs) -> Basis:
 
 
 def of_input(found: TableInfo | RoutineInfo) -> str:
-    """Views and routines go by their SQL, since runs replace them with the very same."""
+    """Stamp a view or a routine by its SQL, since every run replaces it with the same SQL."""
     if isinstance(found, RoutineInfo):
         return _digest(found.kind, found.parameters, found.types, found.sql)
     if found.type in VIEWS:
@@ -43,7 +43,7 @@ def wording(sql: str) -> tuple[str, ...]:
 
 
 def _of_definition(action: Reusable, plan: Plan) -> str:
-    """Whatever is not left out here counts, so a new field of an action is safe by default."""
+    """Every field counts unless it is cleared here, so a new field is safe by default."""
     built = structs.replace(
         action,
         file="",

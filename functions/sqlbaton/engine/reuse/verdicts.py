@@ -20,9 +20,9 @@ from sqlbaton_compiler.model.graph import Action, Operation, PythonTask, Relatio
 def judge(
     ledger: Ledger, warehouse: Warehouse, clock: Clock, plan: Plan, action: Action
 ) -> Verdict:
-    """Every run gathers the evidence for a receipt. Only `skip_unchanged` weighs it."""
+    """Every run gathers the evidence for a receipt. Only `skip_unchanged` reuses a build."""
     if is_spared(action, plan):
-        return Verdict()  # It will write nothing, whatever has changed.
+        return Verdict()  # The action will write nothing, whatever has changed.
     case = None
     try:
         if not isinstance(action, Reusable):
@@ -31,7 +31,7 @@ def judge(
         if not plan.request.skip_unchanged:
             return Verdict(evidence=case.evidence)
         receipt = case.receipt_to_reuse()
-    except Exception as error:  # Whatever keeps us from knowing, the action can simply run.
+    except Exception as error:  # If the check fails in any way, running the action is safe.
         reason = _reason(error) if plan.request.skip_unchanged else None
         return Verdict(reason=reason, evidence=case.evidence if case else None)
     return Verdict(
@@ -65,7 +65,7 @@ class _Case:
         self._script = script_of(action, incrementally)
         self._inputs = inputs = Inputs(warehouse, clock, action, plan.project)
         inputs.follow(self._script)
-        if request.skip_unchanged:  # In other runs, the job itself tells of any policy.
+        if request.skip_unchanged:  # In other runs, the finished job reports any policy.
             inputs.refuse_hidden_rows()
         times = (each.modified_at for each in inputs.tables.values() if each.type not in VIEWS)
         self.evidence = Evidence(
@@ -88,7 +88,7 @@ class _Case:
             raise Doubt(f"run {landed.run} left it unfinished or out of date")
         zones = zones_of_today(self._script, inputs)
         receipt = self._ledger.get(keys.receipt(plan.warehouse, action.name))
-        output = _lasting(self._output)
+        output = _require_reusable(self._output)
         if receipt is None:
             raise Doubt("no earlier build of it is on record")
         _require_same(receipt.basis, self.evidence.basis)
@@ -102,14 +102,14 @@ class _Case:
         return receipt
 
     def _is_of_today(self, receipt: Receipt, zones: Collection[str]) -> bool:
-        """SQL that names no zone gets UTC or, if the project sets one, its default."""
+        """SQL that names no time zone gets the project's default zone, or UTC if there is none."""
         built, now, plan = receipt.started_at, self._clock.now(), self._plan
         if any(built.astimezone(z).date() != now.astimezone(z).date() for z in map(_zone, zones)):
             return False
         return all(zones) or built >= self._warehouse.midnight(plan.project, plan.location)
 
 
-def _lasting(output: TableInfo | None) -> TableInfo:
+def _require_reusable(output: TableInfo | None) -> TableInfo:
     if output is None:
         raise Doubt("it has not been built")
     if trait := "expires, which a build may put off" if output.expires else changes_unseen(output):

@@ -42,7 +42,7 @@ class Watermark(NamedTuple):
 def watermark_of(
     table: Relation, increment: Increment, is_own: Callable[[Reference], bool]
 ) -> Watermark | None:
-    """The caller has seen that the increment names its own table just once."""
+    """Find the watermark of an increment that names its own table exactly once."""
     sql = new_rows(increment)
     own = [each.start for each in references(sql) if is_own(each)]
     if not (found := select_of(sql)) or not keeps_every_row(*found):
@@ -55,7 +55,7 @@ def watermark_of(
                 column, looks_back = _maximum(bound, own)
                 if column and stores(select, value, column):
                     if aggregates(query, select) and not _is_grouped(select, value, increment):
-                        return None  # It gives a row even from no rows.
+                        return None  # An aggregate gives a row even from no rows.
                     rereads = looks_back or sign == ">="
                     is_merge = increment.strategy == "merge" and bool(increment.unique_key)
                     is_alike = _replaces_by(table, increment, column) or (
@@ -79,7 +79,7 @@ def continues(watermark: Watermark, first_query: str) -> bool:
 
 
 def _is_grouped(select: syntax.Select, value: syntax.Node, increment: Increment) -> bool:
-    """GROUP BY ALL makes a key of the value only if that reads a column."""
+    """GROUP BY ALL groups by the value only if the value reads a column."""
     if select.group is None or select.group.kind != "ALL":
         return select.group is not None
     variables = declared_variables(script(*increment.build.pre_operations))
@@ -89,7 +89,7 @@ def _is_grouped(select: syntax.Select, value: syntax.Node, increment: Increment)
 
 def _maximum(bound: syntax.Node, own: list[int]) -> tuple[str, bool]:
     """Find t in (SELECT MAX(t) FROM itself), and whether something is subtracted from that."""
-    subquery, outside = _unwrapped(bound)
+    subquery, outside = _unwrap(bound)
     match subquery:
         case syntax.Subquery(
             kind="SCALAR",
@@ -106,7 +106,7 @@ def _maximum(bound: syntax.Node, own: list[int]) -> tuple[str, bool]:
                 pipes=(),
             ),
         ) if path.span.start in own:
-            maximum, inside = _unwrapped(value)
+            maximum, inside = _unwrap(value)
             match maximum:
                 case (
                     syntax.Call(
@@ -117,16 +117,16 @@ def _maximum(bound: syntax.Node, own: list[int]) -> tuple[str, bool]:
     return "", False
 
 
-def _unwrapped(node: syntax.Node) -> tuple[syntax.Node, bool]:
+def _unwrap(node: syntax.Node) -> tuple[syntax.Node, bool]:
     """Take off defaults for an empty table, and subtractions. Say if any was a subtraction."""
     name = str(node.path).upper() if isinstance(node, syntax.Call) else ""
     match node:
         case syntax.Call(arguments=(first, *_)) if name in ("COALESCE", "IFNULL"):
-            return _unwrapped(first)
+            return _unwrap(first)
         case syntax.Call(arguments=(first, amount)) if name in _SUBTRACTIONS and _is_fixed(amount):
-            return _unwrapped(first)[0], True
+            return _unwrap(first)[0], True
         case syntax.Operator(name="-", operands=(first, amount)) if _is_fixed(amount):
-            return _unwrapped(first)[0], True
+            return _unwrap(first)[0], True
     return node, False
 
 

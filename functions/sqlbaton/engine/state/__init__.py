@@ -1,1 +1,1 @@
-"""What a run keeps in the store, and reading it back."""
+"""The records that a run stores, and the reports that are made from them."""

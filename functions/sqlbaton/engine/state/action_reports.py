@@ -19,7 +19,7 @@ class ActionReport(Struct, frozen=True, kw_only=True):
     status: Status
     effect: str | None = None
     sql: tuple[str, ...] = ()
-    step_count: int = 0  # The jobs that were planned. `sql` has those that were sent.
+    step_count: int = 0  # The number of planned jobs. `sql` has only the jobs that were sent.
     reservation: str | None = None
     reservation_used: str | None = None
     started_at: datetime | None = None
@@ -28,7 +28,7 @@ class ActionReport(Struct, frozen=True, kw_only=True):
     slot_ms: int | None = None
     rows_written: int | None = None
     failing_rows: int | None = None
-    first_rows: Rows | None = None  # Of those, in a local run.
+    first_rows: Rows | None = None  # The first failing rows, in a local run.
     job_ids: tuple[str, ...] = ()
     error: str | None = None
     code: str | None = None  # The kind of error, as in a diagnostic.
@@ -37,18 +37,18 @@ class ActionReport(Struct, frozen=True, kw_only=True):
     unchecked: str | None = None
     freshness: SourceCheck | None = None  # Of a source that has limits.
     awaited_until: datetime | None = None  # While the run waits for a source's data.
-    output: tuple[str, ...] = ()  # The last lines that a Python task wrote, in a command's run.
+    output: tuple[str, ...] = ()  # The last lines of a Python task's output, in a local run.
     remedy: Remedy | None = None
     partly_done: bool = False  # It did not succeed, and some of its SQL may have taken effect.
     skipped_after: str | None = None  # The ancestor whose failure kept it from running.
     reason: str | None = None  # Why it was run or reused, in a run that skips what is unchanged.
-    bytes_saved: int | None = None  # What the build that it reused was billed.
+    bytes_saved: int | None = None  # What the reused build was billed.
 
 
 def action_report(
     plan: Plan, node: Node, status: Status, record: Result | Intent | None, culprit: str | None
 ) -> ActionReport:
-    """Describe an action by the last thing that it recorded."""
+    """Describe an action from its result or, while it runs, from its intent."""
     report = ActionReport(
         name=node.name, type=node.type, tags=node.tags, status=status, skipped_after=culprit
     )
@@ -97,7 +97,7 @@ def last_instant(action: ActionReport) -> datetime | None:
 
 
 def without_time_after(died_at: datetime, action: ActionReport) -> ActionReport:
-    """What was cut short by its process's death was recorded later, with that later time."""
+    """Drop the times after a killed run's death, which only show when the run was cleaned up."""
     if action.status.is_success or (last_instant(action) or died_at) <= died_at:
         return action
     had_begun = action.started_at and action.started_at <= died_at

@@ -1,4 +1,4 @@
-"""A run's flags, and the commands that keep them. A reader adds the folder or the address."""
+"""Writes commands that repeat a run's flags. The caller adds the folder or the address."""
 
 from collections.abc import Collection, Iterator
 
@@ -9,9 +9,9 @@ from sqlbaton_compiler.model.options import TIME_LIMIT_SECONDS, CompileOptions
 
 _WITHOUT_A_FLAG = ("now", "environment_parameters", "time_limit_seconds", "memory_limit_mb")
 _FLAGS = {"parameters": "--param", "full_load": "--full-refresh"}
-_TOLD_APART = ("profile", "warehouse", "start_dt", "end_dt", "full_load")  # By a run's header.
-_OF_A_REQUEST = ("defer", "clone", "skip_unchanged", "take_over", "dry_run", "job_labels")
-_OF_A_SOURCE = ("source-stale", "source-age-unknown")
+_IN_THE_HEADER = ("profile", "warehouse", "start_dt", "end_dt", "full_load")
+_REQUEST_FLAGS = ("defer", "clone", "skip_unchanged", "take_over", "dry_run", "job_labels")
+_SOURCE_ERRORS = ("source-stale", "source-age-unknown")
 
 
 class Remedy(Struct, frozen=True):
@@ -25,30 +25,30 @@ def run_words(request: RunRequest, options: CompileOptions) -> tuple[str, ...]:
     """Write the command that starts such a run."""
     words = ["run", *(["--actions", *request.actions] if request.actions else [])]
     words += (f"--exclude={selector}" for selector in request.exclude)
-    words += _request_flags(request, _OF_A_REQUEST)
+    words += _request_flags(request, _REQUEST_FLAGS)
     if request.now:
         words.append(f"--now={request.now.isoformat()}")
-    return (*words, *_pace(request.concurrency), *_compile_flags(options))
+    return (*words, *_concurrency_flag(request.concurrency), *_compile_flags(options))
 
 
 def resume_words(run: str, concurrency: int | None) -> tuple[str, ...]:
-    """A resumption inherits every flag but the pace."""
-    return ("run", "--resume", run, *_pace(concurrency))
+    """A resumed run inherits every flag except `--concurrency`."""
+    return ("run", "--resume", run, *_concurrency_flag(concurrency))
 
 
 def telling_flags(plan: Plan) -> tuple[str, ...]:
     """The flags that can change which tables a run reads and writes, other than the profile."""
-    if plan.commit:  # Its caller can give no others, but for parameters, which the header has.
+    if plan.commit:  # The API takes no other flags except parameters, which the header shows.
         return tuple(_request_flags(plan.request, ("defer", "clone")))
-    given = _compile_flags(plan.options, without=_TOLD_APART)
+    given = _compile_flags(plan.options, without=_IN_THE_HEADER)
     return (*given, *_request_flags(plan.request, ("defer", "clone")))
 
 
 def remedy_for(plan: Plan, action: str, result: Result) -> Remedy | None:
-    """An error advises a flag, which without the run's other flags would act on other tables."""
+    """Add the flag that an error advises to the run's flags. Alone it could act on other tables."""
     request, options, error = plan.request, plan.options, result.error or ""
-    if result.code in (*_OF_A_SOURCE, "cannot-clone"):
-        purpose = "To go on regardless" if result.code in _OF_A_SOURCE else "To leave it out"
+    if result.code in (*_SOURCE_ERRORS, "cannot-clone"):
+        purpose = "To go on regardless" if result.code in _SOURCE_ERRORS else "To leave it out"
         request = structs.replace(request, exclude=(*request.exclude, action))
     elif result.code == "owned-by-deployment":
         purpose = "To take its tables from the deployment"
@@ -68,25 +68,25 @@ def remedy_for(plan: Plan, action: str, result: Result) -> Remedy | None:
     return Remedy(purpose, run_words(request, options))
 
 
-def _pace(concurrency: int | None) -> list[str]:
+def _concurrency_flag(concurrency: int | None) -> list[str]:
     return [] if concurrency in (None, DEFAULT_CONCURRENCY) else [f"--concurrency={concurrency}"]
 
 
 def _request_flags(request: RunRequest, names: Collection[str]) -> Iterator[str]:
     for name in names:
-        yield from _spelt(name, getattr(request, name))
+        yield from _as_flags(name, getattr(request, name))
 
 
 def _compile_flags(options: CompileOptions, without: Collection[str] = ()) -> Iterator[str]:
     for name, value in structs.asdict(options).items():
         is_default = name == "warehouse" and value == "duckdb" and not options.profile
         if not (name in _WITHOUT_A_FLAG or name in without or is_default):
-            yield from _spelt(name, value)
+            yield from _as_flags(name, value)
     if options.time_limit_seconds > TIME_LIMIT_SECONDS:
         yield f"--timeout={options.time_limit_seconds:.0f}s"
 
 
-def _spelt(name: str, value: object) -> Iterator[str]:
+def _as_flags(name: str, value: object) -> Iterator[str]:
     flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
     if isinstance(value, dict):
         yield from (f"{flag}={key}={each}" for key, each in value.items())

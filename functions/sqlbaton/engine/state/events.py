@@ -1,6 +1,6 @@
-"""What the engine says as it works: the source of the cloud's logs and a terminal's progress.
+"""The events that the engine reports. They become the cloud's logs and a terminal's progress.
 
-Events are for people. A crash can lose or repeat one, so nothing is decided by them.
+A crash can lose or repeat an event, so no decision depends on events.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class RunStarted(Struct, frozen=True):
 
 
 class HalfAppliedFound(Struct, frozen=True):
-    """This run is about to start afresh an action that an earlier run left half applied."""
+    """This run is about to start again an action that an earlier run left half applied."""
 
     run: str
     earlier: HalfApplied
@@ -33,7 +33,7 @@ class ActionStarted(Struct, frozen=True):
 
 
 class SourceAwaited(Struct, frozen=True):
-    """A source would fail now, and the run waits for its data."""
+    """A source is stale, and the run waits for its data."""
 
     run: str
     action: str

@@ -42,7 +42,7 @@ def brief_error(error: str, position: int) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """Cut out the middle, since a traceback says most at its end and SQL's error at its start."""
+    """Cut out the middle, since a traceback ends with its cause and a SQL error starts with it."""
     if len(text) <= limit:
         return text
     tail = limit // 3
@@ -53,5 +53,5 @@ def files_of(ledger: Ledger, release: str) -> dict[str, str]:
     try:
         entries = load_release(ledger, release).topology.entries
     except LookupError:
-        return {}  # It has expired, and the run must still be able to end.
+        return {}  # The release has expired, and the run must still be able to end.
     return {str(entry.target): entry.file for entry in entries}

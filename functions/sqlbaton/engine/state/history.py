@@ -43,7 +43,7 @@ _ADMITTED = frozenset(Status) - {Status.PENDING, Status.SKIPPED, Status.DISABLED
 
 
 class Unsettled(Struct, frozen=True):
-    """An action that an earlier run left half applied, and that this run starts afresh."""
+    """An action that an earlier run left half applied, and that this run starts again."""
 
     run: str
     action: str
@@ -57,7 +57,7 @@ class RunHeader(Struct, frozen=True, kw_only=True):
     commit: str | None
     schedule: str | None
     profile: str | None
-    flags: tuple[str, ...] = ()  # Those that can change which tables it reads and writes.
+    flags: tuple[str, ...] = ()  # The flags that can change which tables it reads and writes.
     abandoned: bool = False  # Its status is running, and its process has died.
     parameters: dict[str, Any]
     dry_run: bool
@@ -69,7 +69,7 @@ class RunHeader(Struct, frozen=True, kw_only=True):
     seconds: float | None
     totals: dict[Status, int]
     bytes_saved: int = 0  # By reuse, once the run has ended.
-    sources: dict[str, SourceStatus] = {}  # How fresh each was.
+    sources: dict[str, SourceStatus] = {}  # The freshness of each source.
     started_by: Starter = "api"
     caller: str | None = None
     client: str | None = None
@@ -88,7 +88,7 @@ class RunHeader(Struct, frozen=True, kw_only=True):
 
 class RunReport(RunHeader, frozen=True, kw_only=True):
     actions: tuple[ActionReport, ...]
-    folder: str | None = None  # What holds the run's history, if that is on the reader's machine.
+    folder: str | None = None  # The project's folder, if the run's history is on this machine.
 
 
 class RunFilter(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -148,7 +148,7 @@ class History:
     def page(self, size: int, token: str = "", only: RunFilter = EVERY_RUN) -> Page:
         """List runs, newest first, at a cost that does not grow with their number.
 
-        So a filtered page may be short, or empty, and still have a next one.
+        A filtered page may therefore be short, or empty, and still have a next page.
         """
         most = size if only == EVERY_RUN else max(size, MAX_SCANNED)
         paths = self._ledger.store.keys(keys.HISTORY, keys.HISTORY + token, limit=most + 1)
@@ -156,7 +156,7 @@ class History:
         last = ""
         for last, plan, summary in self._scan(paths[:most]):  # noqa: B007
             if plan and only.admits(header := self._header(plan, summary)):
-                runs.append(header if summary else self._so_far(header, plan))
+                runs.append(header if summary else self._with_progress(header, plan))
             if len(runs) == size:
                 break
         has_more = bool(paths) and last != paths[-1]
@@ -165,7 +165,7 @@ class History:
     def report(self, run: str, brief: bool = False) -> RunReport:
         """Describe a run. A `brief` report has only statuses, and reads no action's record."""
         plan = self.plan(run)
-        # The summary is read first, so a run that is said to have ended shows its final state.
+        # Read the summary first, so that a run reported as ended shows its final state.
         header = self._header(plan, self.summary(plan.run))
         progress, _ = load_progress(self._ledger, plan)
         nodes = progress.graph.nodes
@@ -177,7 +177,7 @@ class History:
             for at, status in progress.listed()
         )
         if not brief:
-            actions = self._in_detail(plan, progress, actions)
+            actions = self._with_details(plan, progress, actions)
         totals = dict(Counter(action.status for action in actions))
         found = [each for record in records.values() if record for each in record.follows]
         unsettled = _unsettled(plan, [*plan.half_applied, *found])
@@ -191,22 +191,22 @@ class History:
 
     def _header(self, plan: Plan, summary: Summary | None) -> RunHeader:
         if summary is None and self._is_orphaned(plan):
-            summary = self.summary(plan.run)  # It may have ended since we looked.
+            summary = self.summary(plan.run)  # The run may have ended since the first read.
             return structs.replace(_header(plan, summary), abandoned=summary is None)
-        if summary and (died_at := self._death(plan)):
+        if summary and (died_at := self._died_at(plan)):
             reason = f"{summary.reason or ''} {_CUT_SHORT}".strip()
             summary = structs.replace(summary, ended_at=died_at, reason=reason)
         return _header(plan, summary)
 
-    def _death(self, plan: Plan) -> datetime | None:
+    def _died_at(self, plan: Plan) -> datetime | None:
         seen = None if plan.commit else self._ledger.get(keys.last_seen(plan.run))
         return seen.at if seen else None
 
-    def _in_detail(
+    def _with_details(
         self, plan: Plan, progress: Progress, actions: Iterable[ActionReport]
     ) -> tuple[ActionReport, ...]:
-        """Add what an action's own record does not have."""
-        waits, died_at = self._waits(plan, progress), self._death(plan)
+        """Add the details that are stored apart from an action's result: waits and task output."""
+        waits, died_at = self._waits(plan, progress), self._died_at(plan)
         detailed = []
         for action in actions:
             if action.status is Status.RUNNING and (wait := waits.get(action.name)):
@@ -231,7 +231,7 @@ class History:
             summaries = self._ledger.get_many([keys.summary(run) for run in runs])
             yield from zip(some, plans, summaries, strict=True)
 
-    def _so_far(self, header: RunHeader, plan: Plan) -> RunHeader:
+    def _with_progress(self, header: RunHeader, plan: Plan) -> RunHeader:
         progress, _ = load_progress(self._ledger, plan)
         totals = Counter(status for _, status in progress.listed())
         awaited = {name: it.check for name, it in self._waits(plan, progress).items() if it.check}
@@ -248,12 +248,12 @@ class History:
 
 
 def worth_a_notice(plan: Plan, found: Iterable[HalfApplied]) -> list[HalfApplied]:
-    """A resumption goes on from its own line's half-applied actions, and so repeats nothing."""
+    """Leave out the half-applied actions that this run resumes, since a resume repeats nothing."""
     return [each for each in found if (each.heir or each.action) not in plan.landed]
 
 
 def where_output_is(action: ActionReport, run: RunHeader) -> str:
-    """Only a command's run keeps what a Python task wrote."""
+    """Say where a Python task's output is. Only a local run stores the output."""
     is_logged = action.type == "python task" and action.started_at and run.commit
     return "What it wrote is in the service's log, as task.logged events." if is_logged else ""
 
@@ -315,7 +315,7 @@ def _starter(plan: Plan) -> Starter:
 
 
 def _culprits(progress: Progress) -> dict[int, str]:
-    """Give each skipped node that has a failed ancestor the name of one."""
+    """Name a failed ancestor of each skipped node that has one."""
     nodes = progress.graph.nodes
     culprits: dict[int, str] = {}
     for position in progress.having(Status.SKIPPED):

@@ -34,13 +34,13 @@ _LAST_MICROSECOND = 10**17 - 1
 
 
 def is_derived(path: str) -> bool:
-    """Whether losing the latest change to it is no worse than a crash just before that change."""
+    """Whether a later delivery can work the record out again if its latest change is lost."""
     return bool(re.match(r"locks/|runs/last\.built/|runs/[^/]+/(state|result)/", path))
 
 
 @lru_cache(maxsize=1024)  # Each record and job of an action is named with its slug.
 def slug(name: str) -> str:
-    """Shorten any name to one, as good as unique, that suits a key, a job id and a label."""
+    """Turn any name into a short, practically unique one that suits a key, a job id and a label."""
     readable = re.sub(r"[^a-z0-9_]", "-", name.lower())[-46:]
     return f"{readable}-{sha256(name.encode()).hexdigest()[:16]}"
 
@@ -103,7 +103,7 @@ def tasks_of(run: str) -> str:
 
 
 def claims(run: str) -> str:
-    # Apart from runs/, which the account that runs projects' Python may not write.
+    # Outside runs/, because the account that runs projects' Python may not write there.
     return f"tasks/{run}/claim/"
 
 
@@ -120,12 +120,12 @@ def outcome(run: str, job: str) -> Key[Outcome]:
 
 
 def accumulated(run: str, action: str) -> Key[Marker]:
-    """Made before a task runs SQL that could do something else a second time."""
+    """Written before a task runs SQL that is not safe to repeat."""
     return Key(f"tasks/{run}/accumulated/{slug(action)}", Marker)
 
 
 def half_applied_in(warehouse: str) -> str:
-    # Under runs/, so that the word expires with its run. No run's id holds a dot.
+    # Under runs/, so that the record expires as runs do. No run's id holds a dot.
     return f"runs/half.applied/{warehouse}/"
 
 
@@ -143,7 +143,7 @@ def receipt(warehouse: str, action: str) -> Key[Receipt]:
 
 
 def would_change(run: str, table: str) -> Key[Marker]:
-    """Made by an action of a dry run, for the actions after it."""
+    """Written by an action of a dry run, and read by the actions after it."""
     return Key(f"runs/{run}/would-change/{slug(table.casefold())}", Marker)
 
 

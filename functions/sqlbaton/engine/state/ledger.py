@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from msgspec import Raw, Struct, json
@@ -24,11 +25,16 @@ def encode(record: Struct) -> bytes:
 
 
 def decode(data: bytes, kind: Any) -> Any:
-    envelope = json.decode(data, type=_Envelope)
+    envelope = _decoder(_Envelope).decode(data)
     if envelope.format > FORMAT:
         message = f"A stored record has format {envelope.format}; this version reads {FORMAT}."
         raise Misconfigured(Diagnostic(message, "Upgrade SQLBaton.", code="newer-format"))
-    return json.decode(envelope.record, type=kind)
+    return _decoder(kind).decode(envelope.record)
+
+
+@cache
+def _decoder(kind: Any) -> json.Decoder[Any]:
+    return json.Decoder(kind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,11 +77,14 @@ class Ledger:
         self.store.write(key.path, encode(record))
 
     def settle(self, key: Key[R], proposal: R) -> R:
-        """Return the key's one record, which `is` the proposal unless another came first."""
+        """Store the proposal unless the key has a record, and return the key's record.
+
+        The result `is` the proposal if this writer won.
+        """
         if self.store.write(key.path, encode(proposal)):
             return proposal
         stored = self.require(key)
-        # Our own write may have landed on a try whose reply was lost.
+        # The write may have succeeded on an earlier try whose reply was lost.
         return proposal if stored == proposal else stored
 
     def get_with_generation(self, key: Key[R]) -> tuple[R | None, int]:

@@ -27,7 +27,7 @@ def tables_to_lock(action: Action, project: str) -> tuple[str, ...]:
 
 
 def acquire(ledger: Ledger, key: Key[Lock], me: Holder, wake: Work | None = None) -> Holder:
-    """Try to take the lock, and return who holds it now. Its release will send `wake`."""
+    """Try to take the lock, and return its holder. If that is another, its release sends `wake`."""
     store, mine = ledger.store, Lock(run=me.run, action=me.action)
     while not store.write(key.path, encode(mine)):
         while stored := store.read(key.path):
@@ -41,14 +41,14 @@ def acquire(ledger: Ledger, key: Key[Lock], me: Holder, wake: Work | None = None
                     return me
             elif wake is None or wake in lock.waiting:
                 return _holder(lock)
-            else:  # Then look again, as the holder may have finished just before this write.
+            else:  # Join the queue and read again, since the holder may have just finished.
                 joined = structs.replace(lock, waiting=(*lock.waiting, wake))
                 store.write(key.path, encode(joined), stored.generation)
     return me
 
 
 def release(ledger: Ledger, key: Key[Lock], me: Holder) -> tuple[Work, ...]:
-    """Free the lock if it is ours, and return the messages of those who wait for it."""
+    """Free the lock if `me` holds it, and return the messages of the waiting actions."""
     stored = ledger.store.read(key.path)
     if stored and _holder(lock := key.decode(stored.data)) == me:
         ledger.store.delete(key.path, stored.generation)
@@ -67,5 +67,5 @@ def _holder(lock: Lock) -> Holder:
 def _has_finished(ledger: Ledger, holder: Holder) -> bool:
     run, action = holder.run, holder.action
     proof = ledger.get(keys.result(run, action)) if action else ledger.get(keys.summary(run))
-    # A run's records expire long after it ends, and take the proof with them.
+    # A run's records expire long after the run ends, so a missing plan is proof too.
     return proof is not None or ledger.get(keys.plan(run)) is None

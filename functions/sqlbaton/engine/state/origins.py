@@ -23,7 +23,7 @@ def origin_in_words(run: RunHeader) -> str:
 
 
 def settings_in_words(run: RunHeader) -> str:
-    """What tells apart two runs of one selection that wrote different tables."""
+    """The profile and flags, which can make two runs of one selection write different tables."""
     return " ".join(filter(None, [run.profile and f"profile {run.profile}", shlex.join(run.flags)]))
 
 

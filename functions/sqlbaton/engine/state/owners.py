@@ -1,4 +1,4 @@
-"""Who builds a table: a project, in an environment, on a deployment or not. Labels record it."""
+"""A table's owner: the project, the environment and any deployment. Labels record the owner."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -21,7 +21,7 @@ _AFFIXES = tuple(
 class Home(NamedTuple):
     """Where an engine runs."""
 
-    # Names where the project's files come from. Only a project without a name is asked.
+    # Gives the project's repository or folder. It is called only for a project with no `name`.
     source: Callable[[], str] = str
     deployment: str = ""  # Empty on a laptop.
 
@@ -51,7 +51,7 @@ def owner_of(name: str, environment: str, home: Home) -> Owner:
 
 
 def environment_of(graph: Graph) -> str:
-    """Name all that can decide where one set of files puts its tables."""
+    """Make a label from every setting that can change where a project puts its tables."""
     settings = graph.settings
     affixes = [getattr(settings, key) for key in _AFFIXES]
     words = "_".join(dict.fromkeys(filter(None, [graph.profile, *affixes]))) or "default"
@@ -60,7 +60,7 @@ def environment_of(graph: Graph) -> str:
 
 
 def marks_of(owner: Owner, target: Target, present: Mapping[str, str]) -> dict[str, str]:
-    """Notes cannot remove a label, so one that is `present` and no longer true is emptied."""
+    """Give the owner's labels. Notes cannot remove a label, so an outdated label is emptied."""
     marks = {PROJECT: owner.project, ENVIRONMENT: owner.environment, DEPLOYMENT: owner.deployment}
     if not any(marks.values()):
         return {}
@@ -69,14 +69,14 @@ def marks_of(owner: Owner, target: Target, present: Mapping[str, str]) -> dict[s
 
 
 def marked_owner(target: Target, labels: Mapping[str, str]) -> Owner | None:
-    """Copying or renaming a table keeps its labels, so they count only under the name they bear."""
+    """A copied or renamed table keeps its labels, so labels count only if they name this table."""
     if labels.get(TABLE) != _digest(target):
         return None
     return Owner(*(labels.get(key, "") for key in (PROJECT, ENVIRONMENT, DEPLOYMENT)))
 
 
 def _label(words: str, identity: object) -> str:
-    """A label has few letters to choose from, so a digest keeps different names apart."""
+    """A label allows few characters, so a digest keeps different names apart."""
     return f"{re.sub('[^a-z0-9_-]', '_', words.lower())[:36]}-{_digest(identity)}"
 
 

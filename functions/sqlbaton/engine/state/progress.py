@@ -1,6 +1,6 @@
 """Where a run stands, and the pure decision of what happens next.
 
-A step costs as much as it changes, never as much as the run is large.
+A step's cost depends on how many nodes it changes, and not on the size of the run.
 """
 
 from bisect import bisect_left, insort
@@ -39,7 +39,7 @@ class Progress:
         self.stop: Stop | None = None
         self.bytes_billed = 0
         self.bytes_saved = 0
-        self.seconds: dict[int, float] = {}  # Only since the snapshot that it began from.
+        self.seconds: dict[int, float] = {}  # Only of the states since the snapshot.
         nodes = graph.nodes
         self.positions = {node.name: position for position, node in enumerate(nodes)}
         self.statuses = [_STATUSES[letter] for letter in snapshot or "." * len(nodes)]

@@ -1,4 +1,4 @@
-"""What a run writes to the store. Each record is written once and never changed.
+"""What a run writes to the store. A record is written once, unless its docstring says otherwise.
 
 Users keep these for years: add fields with defaults, and raise `ledger.FORMAT` for anything else.
 """
@@ -34,14 +34,14 @@ class RunRequest(Record, frozen=True, kw_only=True):
     concurrency: int = DEFAULT_CONCURRENCY
     job_labels: dict[str, str] = {}
     schedule: str | None = None
-    resume: str | None = None  # The run that this one goes on from.
+    resume: str | None = None  # The id of the run that this run resumes.
     defer: str | None = None  # The profile whose tables stand in for unselected actions.
     clone: bool = False  # Tables that keep rows start as clones of that profile's.
     dry_run: bool = False
     take_over: bool = False  # A laptop may write the tables that a deployment owns.
     watches: tuple[str, ...] = ()  # The tables whose changes start its schedule.
-    triggered_by: tuple[str, ...] = ()  # Those whose changes started this run.
-    # What a caller of the API asks of the compile. A command has options of its own.
+    triggered_by: tuple[str, ...] = ()  # The watched tables whose changes started this run.
+    # The API's inputs to the compile. The command line passes CompileOptions instead.
     parameters: dict[str, Any] = {}
     now: datetime | None = None
 
@@ -69,7 +69,7 @@ class Effect(Struct, frozen=True, array_like=True):
     kind: Kind
     writes: tuple[Name, ...] = ()
     reads: tuple[Name, ...] = ()
-    is_certain: bool = True  # It is in no block, branch or loop.
+    is_certain: bool = True  # The statement is in no block, branch or loop.
 
     @property
     def accumulates(self) -> bool:
@@ -81,15 +81,15 @@ class Effect(Struct, frozen=True, array_like=True):
 
 
 class Landed(Record, frozen=True, kw_only=True):
-    """What an action that is to run has written already, in the runs that this one resumes."""
+    """What an unfinished action has already written, in the runs that this run resumes."""
 
     run: str
     all_steps: bool = False  # A table's rows landed, and only its notes are left.
     partway: bool = False  # A script or a task stopped between its start and its end.
     done: tuple[Effect, ...] = ()  # The statements of an operation's jobs that succeeded.
-    doubtful: tuple[Effect, ...] | None = None  # Those that may have landed. Early versions: None.
-    untried: tuple[str, ...] = ()  # The fingerprints of those that certainly did not.
-    restart: tuple[str, ...] = ()  # Selectors of the action and what this run has below it.
+    doubtful: tuple[Effect, ...] | None = None  # May have landed. None from early versions.
+    untried: tuple[str, ...] = ()  # The fingerprints of the statements that did not run.
+    restart: tuple[str, ...] = ()  # Selectors of the action and its descendants in this run.
 
     @property
     def effects(self) -> tuple[Effect, ...]:
@@ -107,7 +107,7 @@ class HalfApplied(Record, frozen=True, kw_only=True):
     run: str
     action: str
     tables: tuple[Name, ...] = ()
-    heir: str | None = None  # If the action is gone, one that writes the same table.
+    heir: str | None = None  # If the action is gone, another action that writes its table.
 
 
 class Stop(Record, frozen=True, kw_only=True):
@@ -118,15 +118,15 @@ class Stop(Record, frozen=True, kw_only=True):
 
 
 class Origin(Record, frozen=True, kw_only=True):
-    """What a request said of who sent it."""
+    """Who sent the request for a run."""
 
     caller: str | None = None  # The account that Google Cloud's IAM admitted.
-    client: str | None = None  # The program, by its own word.
+    client: str | None = None  # The calling program, as it names itself.
     key: str | None = None  # The start of its idempotency key.
 
 
 class Plan(Record, frozen=True, kw_only=True):
-    """Makes a run exist. It stays small however large the run, as every worker reads it."""
+    """A run's first record. Every worker reads it, so it stays small however large the run is."""
 
     run: str
     nonce: str  # In every job id, so that a reused run id never meets an old job.
@@ -139,11 +139,11 @@ class Plan(Record, frozen=True, kw_only=True):
     started_at: datetime
     deadline: datetime
     options: CompileOptions
-    parameters: dict[str, Any] = {}  # The values used, of those that a run may set or did set.
+    parameters: dict[str, Any] = {}  # The values of the parameters that a run may set or did set.
     max_bytes_billed: int | None = None
     landed: dict[str, Landed] = {}
     half_applied: tuple[HalfApplied, ...] = ()  # By earlier runs, when this one started.
-    overlaps: bool = False  # Another run was unfinished then, and may leave more half applied.
+    overlaps: bool = False  # Another run was unfinished at the start, and may half apply more.
     stop: Stop | None = None  # Set for a run that failed before it could begin.
     source_map: str = ""  # Which of the release's maps fits the files that were compiled.
     owner: Owner | None = None  # Early versions marked no tables.
@@ -151,7 +151,7 @@ class Plan(Record, frozen=True, kw_only=True):
 
 
 class Node(Struct, frozen=True, array_like=True):
-    """An action's place in a run. One that is only `between` selected ones keeps them in order."""
+    """An action in a run's graph. A `between` node is not run; it keeps selected nodes in order."""
 
     name: str
     type: str
@@ -160,8 +160,8 @@ class Node(Struct, frozen=True, array_like=True):
     offset: int
     length: int
     tags: tuple[str, ...] = ()
-    spares_children: bool = False  # They run even if it fails.
-    may_wait: bool = False  # A source that waits for data takes no place under the cap.
+    spares_children: bool = False  # Its children run even if it fails.
+    may_wait: bool = False  # A source that waits for data does not count towards concurrency.
 
 
 class RunGraph(Record, frozen=True, kw_only=True):
@@ -178,7 +178,7 @@ class State(Record, frozen=True, kw_only=True):
     changes: dict[int, Status]
     seconds: dict[int, float] = {}  # How long each of its successes took.
     bytes_billed: int = 0  # By the whole run so far.
-    bytes_saved: int = 0  # Likewise, by reuse.
+    bytes_saved: int = 0  # By reuse, in the whole run so far.
     stop: Stop | None = None
     snapshot: str | None = None  # Now and then, every node's status before the changes.
 
@@ -203,8 +203,8 @@ class Refusal(Record, frozen=True, kw_only=True):
 
     status: Status
     reason: str
-    code: str | None = None  # That of the diagnostic.
-    probe: str = ""  # The query for its columns, if that is what failed.
+    code: str | None = None  # The diagnostic's code.
+    probe: str = ""  # The query for the action's columns, if that query failed.
 
 
 class JobSettings(Record, frozen=True, kw_only=True):
@@ -216,7 +216,7 @@ class JobSettings(Record, frozen=True, kw_only=True):
 
 
 class Stamp(Struct, frozen=True, array_like=True):
-    """An input, and a digest that changes whenever what it gives a reader may have."""
+    """An input, and a digest that changes whenever a reader of the input could see a change."""
 
     kind: Literal["table", "view", "routine"]
     target: Target
@@ -231,12 +231,12 @@ class Basis(Record, frozen=True, kw_only=True):
 
 
 class Evidence(Record, frozen=True, kw_only=True):
-    """What was seen before an action's first job. If the action succeeds, it makes a receipt."""
+    """The inputs as they were before an action's first job. A success turns this into a receipt."""
 
     basis: Basis
     output: Target
     newest_input: datetime | None  # When a table that it reads last changed.
-    adds_to: tuple[datetime, int | None] | None  # An increment's table: its creation, its rows.
+    adds_to: tuple[datetime, int | None] | None  # An incremental table's creation time and rows.
 
 
 class Verdict(Record, frozen=True, kw_only=True):
@@ -245,7 +245,7 @@ class Verdict(Record, frozen=True, kw_only=True):
     is_reused: bool = False
     reason: str | None = None
     bytes_saved: int | None = None
-    reservation: str | None = None  # That of the build that is reused.
+    reservation: str | None = None  # The reused build's reservation.
     evidence: Evidence | None = None  # None if the build will not be fit for reuse.
 
 
@@ -258,7 +258,7 @@ class Receipt(Record, frozen=True, kw_only=True):
     started_at: datetime
     incrementally: bool
     changed_rows: bool  # False only of an increment that is known to have written nothing.
-    had_rows: bool = False  # Whether an increment found any in its table.
+    had_rows: bool = False  # Whether the table had rows before an incremental build.
     bytes_billed: int | None
     reservation: str | None
 
@@ -267,7 +267,7 @@ SourceStatus = Literal["fresh", "warn", "error", "unknown"]
 
 
 class SourceCheck(Record, frozen=True, kw_only=True):
-    """How old a source's data was found to be. Its limits are in seconds."""
+    """The age of a source's data at one check. The limits are in seconds."""
 
     status: SourceStatus
     loaded_at: datetime | None
@@ -291,7 +291,7 @@ class OwnWrite(Record, frozen=True, kw_only=True):
 
 
 class Intent(Record, frozen=True, kw_only=True):
-    """Exactly what an action will do in this run. Every delivery follows the first one stored."""
+    """Exactly what an action will do in this run. Every delivery follows the stored intent."""
 
     decided_at: datetime
     refusal: Refusal | None = None
@@ -304,7 +304,7 @@ class Intent(Record, frozen=True, kw_only=True):
     may_create: tuple[Target, ...] = ()  # The tables to mark afterwards, if its scripts made them.
     locks: tuple[str, ...] = ()  # The tables that it holds. Early versions listed none.
     idempotent: bool = False
-    follows: tuple[HalfApplied, ...] = ()  # What its success will settle.
+    follows: tuple[HalfApplied, ...] = ()  # The half-applied records that its success will clear.
     verdict: Verdict = Verdict()
     marks: dict[str, str] = {}  # Of the watched tables that it writes, beforehand.
     finding: "Result | None" = None  # Of a source, which has no steps.
@@ -339,9 +339,9 @@ class Result(Record, frozen=True, kw_only=True):
     error: str | None = None
     code: str | None = None  # The kind of error, as in a diagnostic.
     at: Location | None = None  # Where in the project the error is.
-    fenced: bool = True  # False if the warehouse refused even the fence, which voids that promise.
+    fenced: bool = True  # False if the warehouse refused the fence, so a job could still start.
     failing_rows: int | None = None
-    first_rows: Rows | None = None  # Of those, in a local run.
+    first_rows: Rows | None = None  # The first failing rows, in a local run.
     rows_written: int | None = None
     bytes_billed: int | None = None
     slot_ms: int | None = None
@@ -352,7 +352,7 @@ class Result(Record, frozen=True, kw_only=True):
     bytes_estimated: int | None = None  # By a dry run.
     unchecked: str | None = None  # Why a dry run could not check it.
     reason: str | None = None  # Why it was run or reused, in a run that skips what is unchanged.
-    bytes_saved: int | None = None  # What the build that it reused was billed.
+    bytes_saved: int | None = None  # What the reused build was billed.
 
     @property
     def seconds(self) -> float:
@@ -366,7 +366,7 @@ class Summary(Record, frozen=True, kw_only=True):
     reason: str | None
     ended_at: datetime
     totals: dict[Status, int]
-    sources: dict[str, SourceStatus] = {}  # Unless it judged them as of another instant.
+    sources: dict[str, SourceStatus] = {}  # Empty for a run that was given an instant.
     bytes_saved: int = 0
 
 
@@ -377,7 +377,7 @@ class LastSeen(Record, frozen=True, kw_only=True):
 
 
 class Claim(Record, frozen=True, kw_only=True):
-    """The sole right to run a Python task's job. With no host, it is a fence."""
+    """The sole right to run a Python task's job. A claim with no host is a fence."""
 
     host: str  # Random, and new for each delivery.
     claimed_at: datetime
@@ -393,7 +393,7 @@ class Outcome(Record, frozen=True, kw_only=True):
 
 
 class Timings(Record, frozen=True, kw_only=True):
-    """How long each action took when it last succeeded. Unlike the rest, it is rewritten."""
+    """How long each action took when it last succeeded. Each run rewrites this record."""
 
     seconds: dict[str, float] = {}
 
@@ -412,7 +412,7 @@ class Lock(Holder, frozen=True, kw_only=True):
 
 
 class Marker(Record, frozen=True, kw_only=True):
-    """A record whose key says all there is to say."""
+    """A record with no fields. Only the existence of its key matters."""
 
 
 def seconds_between(start: datetime, end: datetime) -> float:

@@ -64,11 +64,11 @@ class Python(Record, frozen=True, kw_only=True):
 class Release(Struct, frozen=True):
     id: str
     topology: Topology
-    source_map: str = ""  # No part of the id, so that moving a line makes no new release.
+    source_map: str = ""  # Left out of the id, so that moving a line makes no new release.
 
 
 def save_release(ledger: Ledger, graph: Graph, for_one_run: bool = False) -> Release:
-    """Store a graph under its content's hash or, for one run, where it expires with the run."""
+    """Store a graph under its content's hash. A graph for one run expires with the run instead."""
     definitions = bytearray()
     entries = []
     for action in graph.actions:
@@ -92,7 +92,7 @@ def save_release(ledger: Ledger, graph: Graph, for_one_run: bool = False) -> Rel
         release = f"once/{token_hex(16)}"
     else:
         release = sha256(encode(topology) + encode(python) + definitions).hexdigest()[:32]
-    # The topology goes last: whoever finds it may rely on the rest.
+    # The topology is written last, so a reader that finds it will find the rest.
     ledger.store.write(_definitions(release), bytes(definitions))
     if python.files:
         ledger.create(_python(release), python)

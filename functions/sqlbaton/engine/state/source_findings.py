@@ -1,4 +1,4 @@
-"""What a run found of its sources' ages."""
+"""The results of a run's freshness checks."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -9,13 +9,13 @@ from sqlbaton.engine.state.records import Node, Record, SourceCheck
 
 
 class Waiting(Record, frozen=True, kw_only=True):
-    """The looks that a run has had at a source so far. It changes by compare-and-set."""
+    """A run's checks of a source that it waits for. The record changes by compare-and-set."""
 
     since: datetime
     not_before: datetime
     looks: int = 0  # The number is part of the next job's id.
     bytes_billed: dict[str, int | None] = {}  # By job id.
-    check: SourceCheck | None = None  # What the last of them found.
+    check: SourceCheck | None = None  # The result of the last check.
     until: datetime | None = None  # When the run gives up.
 
 

@@ -20,7 +20,7 @@ _ONE_BUCKET = struct.Struct(">2I")
 
 
 def save_source_map(store: Store, release: str, source_map: SourceMap, is_shared: bool) -> str:
-    """Return the name that tells this map from the release's others, if it may have others."""
+    """Store a map and return its name, which is empty unless several commits share the release."""
     if not source_map.actions:
         return ""
     buckets: dict[int, SourceMap] = defaultdict(SourceMap)
@@ -37,7 +37,7 @@ def save_source_map(store: Store, release: str, source_map: SourceMap, is_shared
 
 
 def load_source_map(store: Store, release: str, name: str, action: str) -> SourceMap:
-    """Read the part that one action needs. It is empty if the release is older than maps are."""
+    """Read the part that one action needs. The part is empty if the release has no map."""
     path = _path(release, name)
     trace = _read_bucket(store, path, action).actions.get(action)
     if trace is None:

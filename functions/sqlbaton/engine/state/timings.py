@@ -1,10 +1,9 @@
-"""How long each action last took, by which a run knows its longest path. Only ever a hint."""
+"""How long each action last took. A run uses the timings to start its longest path first."""
 
 from collections.abc import Mapping
 
-from sqlbaton.engine.ports import ABSENT
 from sqlbaton.engine.state import keys
-from sqlbaton.engine.state.ledger import Ledger, encode
+from sqlbaton.engine.state.ledger import Ledger
 from sqlbaton.engine.state.records import Timings
 
 
@@ -13,9 +12,8 @@ def load_timings(ledger: Ledger, warehouse: str) -> dict[str, float]:
 
 
 def save_timings(ledger: Ledger, warehouse: str, seconds: Mapping[str, float]) -> None:
-    """Add to the record. If another run gets there first, these are simply not kept."""
+    """Add to the stored timings. If another run writes first, the new timings are dropped."""
     key = keys.timings(warehouse)
-    stored = ledger.store.read(key.path)
-    known = key.decode(stored.data).seconds if stored else {}
-    merged = Timings(seconds={**known, **seconds})
-    ledger.store.write(key.path, encode(merged), stored.generation if stored else ABSENT)
+    stored, generation = ledger.get_with_generation(key)
+    known = stored.seconds if stored else {}
+    ledger.replace(key, Timings(seconds={**known, **seconds}), generation)

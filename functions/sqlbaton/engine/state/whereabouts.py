@@ -1,4 +1,4 @@
-"""Which run had an action."""
+"""Finds the runs in which an action ran."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -13,9 +13,9 @@ RUNS_SEARCHED = 200
 
 
 def latest_run_of(ledger: Ledger, action: str, file: str = "") -> str:
-    """`action` is its name in the run, or its canonical one.
+    """Find the newest run of an action, by its name in the run or by its canonical name.
 
-    Where a run had another default project or dataset, the action is known by its file.
+    In a run with another default project or dataset, the action is recognised by its file.
     """
     table = action.rpartition(".")[2]
 
@@ -24,7 +24,7 @@ def latest_run_of(ledger: Ledger, action: str, file: str = "") -> str:
         try:
             entries = load_release(ledger, release).topology.entries
         except LookupError:
-            return {action}  # It has expired.
+            return {action}  # The release has expired.
         found = [e for e in entries if str(e.canonical_target) == action]
         found = found or [e for e in entries if (e.file, e.canonical_target.name) == (file, table)]
         return {action, *(str(e.target) for e in found)}

@@ -29,7 +29,7 @@ from sqlbaton.googlesql.errors import QueryError
 from sqlbaton.local.warehouse.catalog import Dataset, Key, Relation, StoredRoutine
 from sqlbaton.local.warehouse.database import JOBS_KEPT, Database
 from sqlbaton.local.warehouse.jobs import LocalJob
-from sqlbaton.local.warehouse.notes import annotated, conversions, routine_info
+from sqlbaton.local.warehouse.notes import conversions, routine_info, with_notes
 from sqlbaton.local.warehouse.samples.files import Samples
 from sqlbaton.local.warehouse.seeding import concerns_a_sample, refresh_sample, settle_sample
 from sqlbaton.local.warehouse.tables import Project
@@ -50,13 +50,13 @@ class DuckDBWarehouse:
         unfinished_runs: Callable[[], Collection[str]] = tuple,
         builder: Callable[[Target], Action | None] = lambda _: None,
     ) -> None:
-        """`builder` gives the action that builds a table, which decides what its sample does."""
+        """`builder` gives the action that builds a table, whose sample is then only a seed."""
         declared = {_key(source, project) for source in sources}
         self._project = Project(
             project, Samples(samples.resolve()), declared, {}, lambda key: builder(Target(*key[1:]))
         )
         self._database = Database(database, samples.resolve(), unfinished_runs)
-        self._jobs: dict[JobRef, LocalJob] = {}  # Those of this process, oldest first.
+        self._jobs: dict[JobRef, LocalJob] = {}  # This process's jobs, oldest first.
         self._cores = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="job")
         self._lock = Lock()
         self._loading: defaultdict[Key, Lock] = defaultdict(Lock)
@@ -92,7 +92,7 @@ class DuckDBWarehouse:
         key, table = _key(target, self._project.name), self.relation(target)
         if table.sample if table else self._project.samples.has(key.dataset, key.name):
             try:
-                with self._loading[key]:  # Many may ask at once, and a large file is slow.
+                with self._loading[key]:  # Many workers may ask at once; load the file once.
                     refresh_sample(key, self._project, self._database)
             except QueryError as error:
                 raise Rejected(Diagnostic(error.message, code="sql-failed")) from None
@@ -103,7 +103,7 @@ class DuckDBWarehouse:
         self._database.locks.acquire([key], cancelled=Event())
         try:
             relation = self.relation(notes.target)
-            if relation and (changed := annotated(relation, notes)) != relation:
+            if relation and (changed := with_notes(relation, notes)) != relation:
                 before = self._database.modified.get(key, relation.created_at)
                 self._database.add(key, changed, conversions(key, relation, changed))
                 return Patch(before, self._database.modified[key])
@@ -154,7 +154,7 @@ class DuckDBWarehouse:
         ]
 
     def has_dataset(self, target: Target) -> bool:
-        return True  # A table can be made here without one.
+        return True  # A local table can be created without its dataset.
 
     def ensure_dataset(self, target: Target, location: str) -> None:
         key = _key(target, self._project.name)._replace(space="dataset", name="")

@@ -31,7 +31,7 @@ class Key(NamedTuple):
 
     @property
     def duckdb(self) -> str:
-        """BigQuery tells `T` from `t`, and DuckDB does not."""
+        """BigQuery's table names are case sensitive and DuckDB's are not, so add a checksum."""
         name = f"{SESSION}.{self}" if self.temporary else str(self)
         return duckdb_name(
             name if name == name.lower() else f"{name}#{zlib.crc32(name.encode()):x}"
@@ -67,14 +67,14 @@ class Relation(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="relat
     columns: tuple[Field, ...]
     created_at: datetime
     query: str = ""  # Of a view.
-    lists_columns: bool = False  # Whether a view names its columns, rather than its query.
+    lists_columns: bool = False  # Whether a view's column names are listed, or come from its query.
     partition_by: str = ""  # As written.
     partition_column: str = ""  # In lower case.
     partitioning: str = ""  # Equal for expressions that mean the same, such as DAY.
     cluster_by: tuple[str, ...] = ()
     options: Options = {}
     constraints: tuple[Constraint, ...] = ()
-    sample: str = ""  # Tells which version of a sample file was loaded, if one was.
+    sample: str = ""  # The digest of the sample files that were loaded, if any were.
     is_as_loaded: bool = False  # Whether no statement has changed a sample's table since.
     is_external: bool = False  # Whether a sample stands for an external table.
     seed: tuple[str, str] | None = None  # The sample's dataset and name, if an action adds to it.
@@ -109,7 +109,7 @@ class Relation(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="relat
 
 
 class StoredRoutine(Routine, frozen=True, kw_only=True, omit_defaults=True, tag="routine"):
-    unsupported: str = ""  # An earlier version kept this in place of the routine's language.
+    unsupported: str = ""  # Set only by an early version, for a routine that it could not store.
 
 
 class Dataset(Struct, frozen=True, omit_defaults=True, tag="dataset"):

@@ -1,7 +1,7 @@
 """One job's connection to DuckDB: its transactions, its view of the catalog, and stopping it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from threading import Event, Lock
@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 2048
 
 
 class Stale(Exception):
-    """Another job changed what the statement was translated for. It had no effect; try again."""
+    """Another job changed a table that the statement uses. The statement had no effect."""
 
 
 def _no_job() -> NoReturn:
@@ -33,13 +33,14 @@ def _no_job() -> NoReturn:
 
 class Connection:
     def __init__(self, database: Database, record: Callable[[], JobRecord] = _no_job) -> None:
-        """`record` says how the job stands, should the process die after the next commit.
+        """`record` gives the job's state as it would be if the process died after the next commit.
 
         A connection that only loads samples has no job.
         """
         self.cancelled = Event()
-        self.in_transaction = False  # One that the script began.
+        self.in_transaction = False  # Whether the script has begun a transaction.
         self.is_last_statement = False
+        self._has_committed = False  # Whether the journal has any record of the job.
         self._is_concluded = False  # Whether the journal has the job as ended.
         self.rows_written: int | None = None
         self.has_published = False  # Whether it wrote more than working and temporary tables.
@@ -101,9 +102,13 @@ class Connection:
         statements: Sequence[str] = (),
         *,
         rows_of: Key | None = None,
+        fills_table: bool = False,
         for_job: bool = True,
     ) -> int:
-        """Change rows and catalog together. The last statement changes the rows of `rows_of`."""
+        """Change rows and catalog together. The last statement changes the rows of `rows_of`.
+
+        It `fills_table` if it writes every row that the table then has.
+        """
         keys = {*changes, *filter(None, [rows_of])}
         lasting = [key for key in keys if not key.temporary]
         locks = [] if self.in_transaction else lasting
@@ -128,7 +133,8 @@ class Connection:
             self._written.update(key for key in lasting if count)
             self._wrote |= bool(lasting)
             if not self.in_transaction:
-                self._commit(for_job, begun=bool(statements))
+                counts = {rows_of: count} if rows_of and fills_table and lasting else {}
+                self._commit(for_job, bool(statements), counts)
             return int(count)
         finally:
             self._database.locks.release(locks)
@@ -136,7 +142,7 @@ class Connection:
     def begin(self) -> None:
         if self.in_transaction:
             raise QueryError("Nested transactions are not supported", Code.INVALID_STATEMENT)
-        self._database.provide(all_natives())  # A transaction does not see later ones.
+        self._database.provide(all_natives())  # A transaction cannot see later functions.
         self._database.locks.acquire([EVERYTHING], self.cancelled)
         self.in_transaction, self._doomed = True, False
         self._rows_committed = self.rows_written
@@ -151,7 +157,7 @@ class Connection:
             if commit and self._doomed:
                 raise Unsupported("COMMIT after a statement of the transaction has failed")
             if commit:
-                self._commit(for_job=True)
+                self._commit(for_job=True, begun=True, row_counts={})
                 self._rows_committed = self.rows_written
         finally:
             self._roll_back()
@@ -159,12 +165,14 @@ class Connection:
             self._database.locks.release([EVERYTHING])
 
     def conclude(self) -> None:
-        """Record how the job ended, unless its last write did. Even a job that changed nothing
-        must not run again: by then a later job may have made the table that it would drop.
+        """Record how the job ended, unless its last write has done so.
+
+        Even a job that changed nothing must not run again after a later job, which may have made
+        the table that this job would drop.
         """
         if not self._is_concluded:
             self.is_last_statement = True
-            self._database.conclude(self._cursor, self._record())
+            self._database.conclude(self._record(), self._has_committed)
 
     def interrupt(self) -> None:
         """Stop the statement that is running, if one is. A commit is never interrupted."""
@@ -182,14 +190,14 @@ class Connection:
             return self._staged[key]
         return (self._temporary if key.temporary else self._database.catalog).get(key)
 
-    def _commit(self, for_job: bool, begun: bool = True) -> None:
+    def _commit(self, for_job: bool, begun: bool, row_counts: Mapping[Key, int]) -> None:
         lasting = {key: entry for key, entry in self._staged.items() if not key.temporary}
         try:
             if self._wrote:
                 job = self._record() if for_job else None
-                self._database.commit(self._cursor, lasting, job, begun, self._written)
+                self._database.commit(self._cursor, lasting, job, begun, self._written, row_counts)
                 if for_job:
-                    self._is_concluded = self.is_last_statement
+                    self._has_committed, self._is_concluded = True, self.is_last_statement
             elif begun:
                 self._cursor.execute("COMMIT")
         except duckdb.Error as error:
@@ -210,7 +218,7 @@ class Connection:
             self._database.provide(_NATIVE.findall(sql))
         for name in _HELPER.findall(sql) if "bq_" in sql else ():
             if name in helpers() and name not in self._helpers:
-                self._helpers.add(name)  # First, as its own definition mentions it.
+                self._helpers.add(name)  # First, since the macro's definition mentions its name.
                 self.execute(f"CREATE OR REPLACE TEMP MACRO {helpers()[name]}")
 
     @contextmanager
@@ -228,15 +236,15 @@ class Connection:
             self._roll_back()
             if self.cancelled.is_set():
                 raise Stopped from None
-            if self.in_transaction:  # Its exception handler may run more before it rolls back.
+            if self.in_transaction:  # An exception handler may run more SQL before the ROLLBACK.
                 self._doomed = True
                 self._cursor.execute("BEGIN")
-            elif self._overtaken():
+            elif self._is_stale():
                 raise Stale from None
             # DuckDB may cut its own message short in the middle of a character.
             cut = isinstance(error, UnicodeDecodeError) and error.object.decode(errors="ignore")
             raise explained(cut or str(error)) from error
 
-    def _overtaken(self) -> bool:
+    def _is_stale(self) -> bool:
         with self._database.committing:
             return any(entry is not self._current(key) for key, entry in self.seen.items())

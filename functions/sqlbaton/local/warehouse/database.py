@@ -1,13 +1,13 @@
 """The DuckDB file: opening it safely, and the journal that holds the catalog and the jobs.
 
 Each write appends one journal row in its own transaction, so the rows, the catalog and the record
-of the job always agree. A job that ends without a write appends a row too. Appends never conflict.
-The journal is read once, on opening.
+of the job always agree. A job that wrote nothing is recorded with the next write, or on closing.
+Appends never conflict. The journal is read once, on opening.
 """
 
 import glob
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -31,6 +31,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, UserError
 FORMAT = 1
 JOBS_KEPT = 5_000  # Besides those of unfinished runs.
 _ROWS_BEFORE_COMPACTING = 1_000
+_MOST_UNWRITTEN_JOBS = 100
 _TICK = timedelta(microseconds=1)
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -38,8 +39,8 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "python_enable_replacements": False,
     "ieee_floating_point_ops": False,  # 1 / 0 and SQRT(-1) are errors.
     "catalog_error_max_schemas": 0,
-    # Each table takes at least one block. With smaller ones, DuckDB compresses far less.
-    # A file keeps the size that it was made with.
+    # Each table takes at least one block. With even smaller blocks, DuckDB compresses far less.
+    # A file keeps the block size that it was made with.
     "default_block_size": 64 * 1024,
     # This search takes cubic time in nested calls, and the writer binds what it repeats.
     "disabled_optimizers": "common_subexpressions",
@@ -55,7 +56,7 @@ _OPEN: WeakValueDictionary[Path, "Database"] = WeakValueDictionary()
 
 
 class JobRecord(Struct, frozen=True, array_like=True):
-    """What to say of a job if the process dies now."""
+    """The state of a job that is true if the process dies after this commit."""
 
     ref: JobRef
     job: Job
@@ -80,9 +81,10 @@ class Database:
         self.committing = Lock()  # Held while the catalog lags behind the file.
         self._path = path.resolve()
         self._unfinished_runs = unfinished_runs
-        self._unwritten: list[JobRecord] = []  # Of jobs that ended while the disk was full.
+        self._unwritten: list[JobRecord] = []  # The next commit journals these records too.
         self._natives: set[str] = set()
         self._descriptions: dict[Key, TableInfo] = {}
+        self._row_counts: dict[Key, int] = {}
         if self._path in _OPEN:
             raise _in_use(path, "this process")
         self._root = _connect(path)
@@ -98,13 +100,14 @@ class Database:
     def close(self) -> None:
         if _OPEN.get(self._path) is self:
             del _OPEN[self._path]
+            self._write_unwritten()
         self._root.close()
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         return self._root.cursor()
 
     def describe(self, key: Key) -> TableInfo | None:
-        """Describe a table or a view, and count its rows, once for each change."""
+        """Describe a table or a view. The description is cached until the next change."""
         with self.committing:  # So that the entry, the time and the count are of one moment.
             if not isinstance(relation := self.catalog.get(key), Relation):
                 return None
@@ -125,11 +128,15 @@ class Database:
                 self._natives.add(name)
 
     def add(self, key: Key, entry: Entry, statements: Sequence[str] = ()) -> None:
-        """Set an entry outside any job, in one transaction with the statements."""
+        """Set an entry outside any job, in one transaction with statements that change no rows.
+
+        The caller holds the table's lock.
+        """
+        counted = {key: rows} if (rows := self._row_counts.get(key)) is not None else {}
         with self.cursor() as cursor:
             if statements:
                 cursor.execute("; ".join(["BEGIN", *statements]))
-            self.commit(cursor, {key: entry}, None, begun=bool(statements))
+            self.commit(cursor, {key: entry}, None, bool(statements), row_counts=counted)
 
     def commit(
         self,
@@ -138,8 +145,12 @@ class Database:
         job: JobRecord | None,
         begun: bool,
         written: Collection[Key] = (),
+        row_counts: Mapping[Key, int] | None = None,
     ) -> None:
-        """Journal the changes, and end the cursor's transaction if one has `begun`."""
+        """Journal the changes, and end the cursor's transaction if one has `begun`.
+
+        `written` lists the tables whose rows changed. Known `row_counts` save counting them.
+        """
         with self.committing:
             now, jobs = datetime.now(UTC), self._unwritten + ([job] if job else [])
             # Each change has a time of its own, even if the clock stands still or is set back.
@@ -152,23 +163,35 @@ class Database:
             cursor.execute(_append(next(self._positions), commit) + "; COMMIT" * begun)
             self._unwritten = []
             self._apply(commit)
+            self._row_counts.update(row_counts or {})
             if self._rows > _ROWS_BEFORE_COMPACTING + self._compacted_entries:
                 self._compact()
 
-    def conclude(self, cursor: duckdb.DuckDBPyConnection, job: JobRecord) -> None:
-        """Journal how a job ended. If that fails, no later write lands without the record."""
-        try:
-            self.commit(cursor, {}, job, begun=False)
-        except duckdb.Error:
-            with self.committing:
-                self._unwritten.append(job)
+    def conclude(self, job: JobRecord, has_written: bool) -> None:
+        """Record how a job ended. No later write lands without the record.
+
+        Until that write, a job that wrote nothing could run again to the same effect, so its record
+        can wait.
+        """
+        with self.committing:
+            self._unwritten.append(job)
+            self.jobs[job.ref] = job
+        if has_written or len(self._unwritten) > _MOST_UNWRITTEN_JOBS:
+            self._write_unwritten()
+
+    def _write_unwritten(self) -> None:
+        if self._unwritten:
+            with suppress(duckdb.Error), self.cursor() as cursor:  # The disk may be full.
+                self.commit(cursor, {}, None, begun=False)
 
     def _row_count(self, key: Key) -> int:
-        [(rows,)] = self._counter.execute(f"SELECT count(*) FROM {key.duckdb}").fetchall()
-        return int(rows)
+        if key not in self._row_counts:
+            [(rows,)] = self._counter.execute(f"SELECT count(*) FROM {key.duckdb}").fetchall()
+            self._row_counts[key] = rows
+        return self._row_counts[key]
 
     def _confine(self, readable: Path) -> None:
-        spellings = str(readable), glob.escape(str(readable))  # A reader is given a pattern.
+        spellings = str(readable), glob.escape(str(readable))  # DuckDB's readers take a pattern.
         self._root.execute(
             f"""SET GLOBAL TimeZone = 'UTC';
             SET GLOBAL allowed_directories = [{", ".join(map(duckdb_text, spellings))}];
@@ -201,13 +224,14 @@ class Database:
         self.modified.update(commit.modified)
         for key, _ in commit.modified:
             self._descriptions.pop(key, None)
+            self._row_counts.pop(key, None)
         for record in commit.jobs:
             self.jobs.pop(record.ref, None)
             self.jobs[record.ref] = record
         self._rows += 1
 
     def _forget_old_jobs(self) -> None:
-        """A worker walks an action from its first job, so an unfinished run needs every record."""
+        """A worker starts from an action's first job, so an unfinished run needs every record."""
         if old := list(self.jobs.values())[:-JOBS_KEPT]:
             needed = set(map(run_label, self._unfinished_runs()))
             for record in old:
@@ -251,7 +275,7 @@ def _connect(path: Path) -> duckdb.DuckDBPyConnection:
 
 
 def _create(path: Path) -> None:
-    """DuckDB cannot open a file whose making was cut short, so make it under another name."""
+    """DuckDB cannot open a half-created file, so create the file under another name first."""
     draft = path.with_name(f"{path.name}.new")
     draft.unlink(missing_ok=True)
     duckdb.connect(draft, config=_SETTINGS).close()

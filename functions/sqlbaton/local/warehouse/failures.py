@@ -6,7 +6,7 @@ from sqlbaton.googlesql.errors import QueryError, Span
 
 
 class LocalError(QueryError):
-    """BigQuery might succeed here, so no exception handler may hide it."""
+    """An error that BigQuery might not give, so a script's exception handler may not catch it."""
 
     def __init__(self, message: str, span: Span | None = None, code: str = "sql-failed") -> None:
         super().__init__(message, code, span)
@@ -44,8 +44,8 @@ _SHARED_WITH_BIGQUERY = (
 
 
 def explained(duckdb_message: str) -> QueryError:
-    """Restate an error of DuckDB's. One that BigQuery has no match for is a refusal."""
-    duckdb_message = duckdb_message.partition("\n\nLINE ")[0]  # It quotes the translation.
+    """Restate a DuckDB error as BigQuery would. An error with no counterpart is `Unsupported`."""
+    duckdb_message = duckdb_message.partition("\n\nLINE ")[0]  # The rest quotes DuckDB SQL.
     if own := re.search(
         r"executing the UDF: (?:LocalError|Unsupported): (.*?)(?:\n\nAt:|\Z)",
         duckdb_message,

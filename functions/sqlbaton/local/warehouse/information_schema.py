@@ -1,4 +1,4 @@
-"""The INFORMATION_SCHEMA views, made from the catalog. A column it cannot fill is refused."""
+"""The INFORMATION_SCHEMA views, made from the catalog. Reading a missing column is refused."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -50,7 +50,7 @@ def view(name: str, entries: _Entries, modified: _Modified) -> Source:
         raise Unsupported(f"INFORMATION_SCHEMA.{name}")
     kind, heading, rows_of = _VIEWS[name]
     columns = {each: _TYPES.get(each, STRING) for each in heading.split()}
-    if kind is Dataset:  # Some have no entry of their own.
+    if kind is Dataset:  # Some datasets have no entry of their own.
         entries = {key._replace(space="", name=""): Dataset() for key, _ in entries}.items()
     rows = [row for key, entry in entries if isinstance(entry, kind) for row in rows_of(key, entry)]
     written = [f"({listed(map(constant, row, columns.values()))})" for row in rows]

@@ -1,7 +1,7 @@
 """A job: one script, run on one thread.
 
-Jobs take turns on a thread for each core, as more at once would only use more of the processor.
-One that is kept waiting gets a thread of its own, so long jobs cannot hold up the others.
+Jobs share a pool with one thread for each core, since more threads would only cost more CPU. A job
+that waits too long for the pool gets a thread of its own, so long jobs cannot hold up the others.
 """
 
 import logging
@@ -87,7 +87,7 @@ class LocalJob:
             self.rows, self.columns = self._session.rows, self._session.columns
             self.state = self._ended(self._error)
             connection.close()
-            del self._session  # A finished job is kept for a while.
+            del self._session  # Free its memory, since a finished job is kept for a while.
             self.done.set()
 
     def _outcome(self) -> JobError | None:
@@ -96,7 +96,7 @@ class LocalJob:
         except Stopped:
             return JobError(Fault.STOPPED, "The job was cancelled.")
         except QueryError as error:
-            return JobError(Fault.PERMANENT, _placed(error, self._request.sql))
+            return JobError(Fault.PERMANENT, _message_with_place(error, self._request.sql))
         except RecursionError:
             return JobError(Fault.PERMANENT, str(Unsupported(TOO_DEEP)))
         except Exception as error:
@@ -122,7 +122,7 @@ class LocalJob:
         return JobRecord(self._request.ref, self._ended(self._error), [*rows] if plain else None)
 
 
-def _placed(error: QueryError, sql: str) -> str:
+def _message_with_place(error: QueryError, sql: str) -> str:
     """End the message with its place in the job's SQL, as BigQuery does."""
     line, column = (error.span or Span(0, 0)).line_and_column(sql)
     return f"{error} at [{line}:{column}]"

@@ -1,4 +1,4 @@
-"""What the warehouse port reads and changes of a table, in the terms of the catalog."""
+"""Converts between the catalog's entries and the warehouse port's descriptions and notes."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -52,7 +52,7 @@ def as_column(name: str, type: Type, required: bool = False) -> Column:
     return Column(name, element.kind, fields, type.kind == "ARRAY", required)
 
 
-def annotated(relation: Relation, notes: Notes) -> Relation:
+def with_notes(relation: Relation, notes: Notes) -> Relation:
     options = dict(relation.options)
     if notes.description:
         options["description"] = notes.description
@@ -62,11 +62,11 @@ def annotated(relation: Relation, notes: Notes) -> Relation:
     columns = {column.name.casefold(): column for column in relation.columns}
     for struct in notes.structs:
         if column := columns.get(struct.name.casefold()):
-            type = _extended(column.type, struct)
+            type = _with_new_fields(column.type, struct)
             columns[column.name.casefold()] = structs.replace(column, type=type)
     for doc in notes.columns:
         if column := columns.get(doc.path[0].casefold()):
-            columns[column.name.casefold()] = _documented(column, doc)
+            columns[column.name.casefold()] = _with_doc(column, doc)
     cluster_by = relation.cluster_by if notes.cluster_by is None else notes.cluster_by
     if missing := [name for name in cluster_by if name.casefold() not in columns]:
         message = f"CLUSTER BY names {missing[0]}, which is not a top-level column."
@@ -77,7 +77,7 @@ def annotated(relation: Relation, notes: Notes) -> Relation:
 
 
 def conversions(key: Key, old: Relation, new: Relation) -> list[str]:
-    """Return the statements that give stored structs their new fields. DuckDB goes by name."""
+    """Return the statements that give stored structs their new fields. DuckDB matches by name."""
     return [
         f"ALTER TABLE {key.duckdb} ALTER COLUMN {duckdb_name(after.name)} "
         f"TYPE {stored_type(after.type)}"
@@ -86,15 +86,15 @@ def conversions(key: Key, old: Relation, new: Relation) -> list[str]:
     ]
 
 
-def _extended(type: Type | None, column: Column) -> Type:
+def _with_new_fields(type: Type | None, column: Column) -> Type:
     if type and type.element.kind != "STRUCT":
         return type
     wanted = {each.name.casefold(): each for each in column.fields}
     fields = [
-        (name, _extended(of, each) if (each := wanted.pop(name.casefold(), None)) else of)
+        (name, _with_new_fields(of, each) if (each := wanted.pop(name.casefold(), None)) else of)
         for name, of in (type.element.fields if type else ())
     ]
-    fields += [(each.name, _extended(None, each)) for each in wanted.values()]
+    fields += [(each.name, _with_new_fields(None, each)) for each in wanted.values()]
     element = Type(column.type, tuple(fields))
     return array_of(element) if column.repeated else element
 
@@ -107,7 +107,7 @@ def docs_of(column: Field) -> Iterator[ColumnDoc]:
             yield ColumnDoc(path, description, tuple(tags))
 
 
-def _documented(column: Field, doc: ColumnDoc) -> Field:
+def _with_doc(column: Field, doc: ColumnDoc) -> Field:
     given: Options = {"description": doc.description, "policy_tags": list(doc.policy_tags)}
     given = {name: value for name, value in given.items() if value}
     if not (path := ".".join(doc.path[1:])):

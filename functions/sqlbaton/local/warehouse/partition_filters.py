@@ -1,4 +1,4 @@
-"""`require_partition_filter`.
+"""Enforces `require_partition_filter`.
 
 A table may be read if any condition of the statement, or of a view that it reads, uses values of
 the partition column. BigQuery also asks that the condition can prune partitions.
@@ -21,8 +21,8 @@ def check_partition_filters(statement: tree.Node) -> None:
         raise QueryError(message, Code.INVALID_QUERY, scan.span)
 
 
-def passed_on(view: tree.Query) -> tuple[Demand, ...]:
-    """The demands that a view leaves to the query that reads it."""
+def filters_left_to_reader(view: tree.Query) -> tuple[Demand, ...]:
+    """List the required filters that a view lacks, which the query that reads it must supply."""
     return tuple(
         demand._replace(
             known_as=frozenset(c.name.lower() for c in view.columns if _carries(c, scan, demand))

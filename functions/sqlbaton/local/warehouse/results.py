@@ -25,7 +25,7 @@ _CONVERTED = ("JSON", "NUMERIC", "TIMESTAMP", *KEPT_AS_TEXT)
 
 
 class Result:
-    """Rows that can be read again and again. Past a megabyte they wait in a nameless file."""
+    """Rows that can be read many times. Past a megabyte they are kept in a temporary file."""
 
     def __init__(self, columns: Sequence[Named] = (), batches: Iterable[list[Any]] = ()) -> None:
         self._names = [name for name, _ in columns]

@@ -31,7 +31,7 @@ def concerns_a_sample(key: Key, table: Relation | None, project: Project) -> boo
 
 
 def settle_sample(key: Key, project: Project, database: Database) -> None:
-    """Seed a table that keeps its rows, and clear the way for one that is built whole."""
+    """Seed a table that keeps its rows. Unload the sample of a table that is built whole."""
     while True:
         with closing(Connection(database)) as connection, suppress(Stale):
             return _settle(key, project, Session(connection, Tables(project, connection), ""))
@@ -56,10 +56,10 @@ def _settle(key: Key, project: Project, session: Session) -> None:
     table = connection.entry(key)
     if isinstance(table, Relation) and not is_only_a_sample(table):
         if table.sample:  # What was written to the table now belongs to the action.
-            kept = _laid_out(key, action, table) if action.keeps_rows() else table
+            kept = _with_action_layout(key, action, table) if action.keeps_rows() else table
             connection.write({key: structs.replace(kept, sample="")}, for_job=False)
     elif sample:
-        load(key, sample, connection, schema, partial(_laid_out, key, action, seed=seed))
+        load(key, sample, connection, schema, partial(_with_action_layout, key, action, seed=seed))
     elif table:
         unload(key, connection)
 
@@ -86,14 +86,14 @@ def _schema_of(action: graph.Relation, session: Session) -> Schema:
         query = resolver.table(parse_query(action.build.query))
     except QueryError:
         return Schema()
-    # Its first build may need what exists only on BigQuery. The sample's values then decide.
+    # The first build may read what exists only on BigQuery. The sample then decides the types.
     if resolver.errors or any(column.type.holds("UNKNOWN") for column in query.columns):
         return Schema()
     added = (Field(name, Type(type)) for name, type in action.added_columns.items())
     return schema_of([*(Field(column.name, column.type) for column in query.columns), *added])
 
 
-def _laid_out(
+def _with_action_layout(
     key: Key, action: graph.Relation, table: Relation, seed: tuple[str, str] | None = None
 ) -> Relation:
     options = action.options or graph.TableOptions()

@@ -1,4 +1,4 @@
-"""The state of a running script: its variables, its result, and the statements' common needs."""
+"""The state of a running script: its variables, its result, and helpers for its statements."""
 
 from collections import ChainMap
 from collections.abc import Callable
@@ -37,7 +37,7 @@ class Frame(NamedTuple):
 
 @dataclass
 class Trace:
-    """What @@error tells of an error."""
+    """The contents of @@error."""
 
     error: QueryError
     statement: str
@@ -88,7 +88,7 @@ class Session:
         return self.writer().query(self.resolved(lambda resolver: resolver.result(node)))
 
     def attempt(self, statement: Callable[[], _Result]) -> _Result:
-        """Run a statement, and again for as long as another job changes its tables under it."""
+        """Run a statement, and retry it whenever another job has changed its tables meanwhile."""
         while not self.connection.cancelled.is_set():
             self.connection.seen = {}
             try:

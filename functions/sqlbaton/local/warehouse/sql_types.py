@@ -8,7 +8,7 @@ from sqlbaton.local.warehouse.failures import Unsupported
 
 # A table holds these as text, and a query turns that into a form that DuckDB can compare.
 KEPT_AS_TEXT = ("BIGNUMERIC", *RANGES)
-# Only BigQuery can compute with these. Their values are text, and are only ever moved.
+# Only BigQuery can compute with these. Locally their values are text, and can only be copied.
 _LACKING = (GEOGRAPHY.kind, COLLATED.kind)
 _HELD_AS = {
     **dict.fromkeys(_LACKING, "VARCHAR"),
@@ -49,12 +49,12 @@ def stored_type(type: Type) -> str:
 
 
 def is_stored_as_text(type: Type) -> bool:
-    """Whether a value, or one within it, is text in a table though it is no STRING."""
+    """Whether the type, or a type within it, is stored as text though it is not STRING."""
     return type.holds(*KEPT_AS_TEXT, *_LACKING)
 
 
 def lacking_as_text(type: Type) -> Type:
-    """The type with a STRING wherever it has one that only BigQuery can compute with."""
+    """Replace by STRING each type within this one that only BigQuery can compute with."""
     fields = tuple((name, lacking_as_text(of)) for name, of in type.fields)
     return STRING if type.kind in _LACKING else Type(type.kind, fields)
 

@@ -17,13 +17,13 @@ from sqlbaton.local.warehouse import information_schema
 from sqlbaton.local.warehouse.catalog import SESSION, Changes, Entry, Key, Relation, StoredRoutine
 from sqlbaton.local.warehouse.connection import Connection
 from sqlbaton.local.warehouse.failures import LocalError
-from sqlbaton.local.warehouse.partition_filters import passed_on
+from sqlbaton.local.warehouse.partition_filters import filters_left_to_reader
 from sqlbaton.local.warehouse.samples.files import Samples
 from sqlbaton.local.warehouse.samples.loading import load, unload
 from sqlbaton.local.warehouse.samples.routines import read_routine
 from sqlbaton.local.warehouse.samples.schemas import Schema, read_schema
 from sqlbaton.local.warehouse.sql_types import duckdb_text, lacking_as_text
-from sqlbaton.local.warehouse.wildcards import united, without_tables
+from sqlbaton.local.warehouse.wildcards import union_of, without_tables
 from sqlbaton.local.warehouse.writer.outputs import Demand, Source, stored_rows
 from sqlbaton.local.warehouse.writer.rules import new_writer
 from sqlbaton.local.warehouse.writer.state import inside
@@ -31,13 +31,13 @@ from sqlbaton_compiler.model.errors import UserError
 from sqlbaton_compiler.model.graph import Action
 
 _FILE_NAME = TableColumn("_FILE_NAME", STRING, is_hidden=True)
-_LISTING = Key("listing", "", "")  # Read by a query that depends on which tables there are.
+_LISTING = Key("listing", "", "")  # Stands for the list of tables, which some queries read.
 
 
 class TranslatedView(NamedTuple):
     definition: tuple[str, Sequence[str]]  # Its query, and the columns that it lists.
     source: Source
-    reads: Changes  # The translation holds while these are unchanged.
+    reads: Changes  # The translation is valid while these entries are unchanged.
 
 
 class Project(NamedTuple):
@@ -52,7 +52,7 @@ class Project(NamedTuple):
 
 
 class Tables:
-    """The resolver's catalog. A view is expanded where it is read, so it follows its tables."""
+    """The resolver's catalog. A view is expanded where it is read, so it sees its tables change."""
 
     def __init__(self, project: Project, connection: Connection) -> None:
         self.default_project = project.name
@@ -76,7 +76,7 @@ class Tables:
             raise LocalError(f"An earlier SQLBaton could not keep all of {key}. Create it again.")
         if isinstance(found, StoredRoutine):
             return found
-        file = self._project.samples.routine_file(key.dataset, key.name)
+        file = None if key.temporary else self._project.samples.routine_file(key.dataset, key.name)
         if file:
             self._connection.seen[_LISTING] = None  # So that a view follows the file's edits.
         return read_routine(file) if file else None
@@ -124,7 +124,7 @@ class Tables:
     def view(
         self, key: Key, sql: str, listed: Sequence[str], new: syntax.Query | None = None
     ) -> Source:
-        """Translate the query of a view, which sees no variables. `new` is one being created."""
+        """Translate the query of a view, which sees no variables. `new` is a new view's query."""
         known = None if new else self._project.views.get(key)
         if known and known.definition == (sql, listed) and _LISTING not in known.reads:
             with_samples = (self.refreshed(read) is entry for read, entry in known.reads.items())
@@ -146,7 +146,7 @@ class Tables:
             raise QueryError(message, Code.INVALID_QUERY)
         columns = tuple(TableColumn(each.name, each.type) for each in query.columns)
         written = new_writer().query(query, keeps_order=False)
-        source = Source(str(key), columns, written.source, demands=passed_on(query))
+        source = Source(str(key), columns, written.source, demands=filters_left_to_reader(query))
         self._project.views[key] = TranslatedView((sql, listed), source, reads)
         return source
 
@@ -206,7 +206,7 @@ class Tables:
             message = f"Views cannot be queried through the prefix {pattern}"
             raise QueryError(message, Code.INVALID_QUERY)
         demands = tuple(each for key, table in tables.items() for each in _demands(key, table))
-        return structs.replace(united(pattern, tables, schema.columns), demands=demands)
+        return structs.replace(union_of(pattern, tables, schema.columns), demands=demands)
 
     def _information_schema(self, path: Sequence[str]) -> Source:
         *qualifiers, _, view = path

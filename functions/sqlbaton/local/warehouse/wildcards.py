@@ -25,7 +25,7 @@ from sqlbaton.local.warehouse.writer.values import (
 
 _SUFFIX = TableColumn("_TABLE_SUFFIX", STRING, is_hidden=True)
 _OF_EMPTY_SAMPLES = ("JSON", "STRING")  # What a sample's field is read as if it has no value.
-_PRINTED_AS_WRITTEN = ("INT64", "DATE")  # What one sample's text may be read as, without loss.
+_PRINTED_AS_WRITTEN = ("INT64", "DATE")  # Types whose values cast back to the sample's text.
 
 
 class _Shard(NamedTuple):
@@ -34,15 +34,15 @@ class _Shard(NamedTuple):
     texts: Collection[str]  # The paths at which some sample of the wildcard has text.
 
 
-def united(pattern: Key, tables: dict[Key, Relation], declared: Sequence[Field]) -> Source:
-    """The newest table gives the columns. Each sample adds to them, as it shows only some."""
+def union_of(pattern: Key, tables: dict[Key, Relation], declared: Sequence[Field]) -> Source:
+    """The newest table gives the columns. Each sample adds its own, as a sample may lack some."""
     newest = max(reversed(tables.values()), key=lambda table: table.created_at)
     samples = [table for table in tables.values() if table.sample]
     listed_too = [declared] if newest.sample else []  # A sample may have a schema of its own.
     schemas = [*(table.columns for table in [newest, *samples]), *listed_too]
     rows = (struct_of((c.name, c.type) for c in columns) for columns in schemas if columns)
     texts = {path for table in samples for path in table.text_paths}
-    row = _with_texts(reduce(_merged, rows), texts, "")
+    row = _with_texts(reduce(_merge_types, rows), texts, "")
     columns = *(TableColumn(name, type) for name, type in row.fields), *newest.pseudocolumns
     row, shards = struct_of((each.name, each.type) for each in columns), []
     for key, table in tables.items():
@@ -78,14 +78,14 @@ def _within(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
 
-def _merged(first: Type, second: Type) -> Type:
+def _merge_types(first: Type, second: Type) -> Type:
     if first.kind == second.kind == "ARRAY":
-        return array_of(_merged(first.element, second.element))
+        return array_of(_merge_types(first.element, second.element))
     if first.kind == second.kind == "STRUCT":
         found: dict[str, tuple[str, Type]] = {}
         for name, type in (*first.fields, *second.fields):
             spelled, known = found.get(name.lower(), (name, type))
-            found[name.lower()] = spelled, _merged(known, type)
+            found[name.lower()] = spelled, _merge_types(known, type)
         return first if first == second else struct_of(found.values())
     common = supertype([of_type(first), of_type(second)])
     return common or (second if first.kind in _OF_EMPTY_SAMPLES else first)
@@ -94,16 +94,16 @@ def _merged(first: Type, second: Type) -> Type:
 def _by_name(given: list[Named], to: Type, shard: _Shard, path: str) -> list[Named]:
     values = {name.lower(): value for name, value in given}
     return [
-        Named(n, _conformed(values.get(n.lower()) or null(type), type, shard, _within(path, n)))
+        Named(n, _convert(values.get(n.lower()) or null(type), type, shard, _within(path, n)))
         for n, type in to.fields
     ]
 
 
-def _conformed(value: Value, to: Type, shard: _Shard, path: str) -> Value:
+def _convert(value: Value, to: Type, shard: _Shard, path: str) -> Value:
     if value.type == to:
         return value
     if value.type.kind == to.kind == "ARRAY":
-        return each(value, lambda element: _conformed(element, to.element, shard, path))
+        return each(value, lambda element: _convert(element, to.element, shard, path))
     if value.type.kind == to.kind == "STRUCT":
         return rebuilt(value, lambda whole: _by_name(fields(whole), to, shard, path))
     if coercible(of_type(value.type), to):

@@ -14,9 +14,9 @@ from sqlbaton.local.warehouse.failures import Unsupported
 from sqlbaton.local.warehouse.session import Session
 from sqlbaton.local.warehouse.sql_types import duckdb_name, stored_type
 from sqlbaton.local.warehouse.statements.columns import (
-    applied,
     field_of,
     plain_type,
+    set_options,
     with_constraint,
 )
 from sqlbaton.local.warehouse.statements.definitions import dataset_key, lasting_key, refuse_kind
@@ -99,12 +99,12 @@ def _alter_dataset(node: Alter, session: Session) -> None:
     for action in node.actions:
         if action.verb != "SET OPTIONS":
             raise Unsupported(f"ALTER SCHEMA with {action.verb}", action.span)
-        dataset = Dataset(dataset.location, applied(dataset.options, action.options, session))
+        dataset = Dataset(dataset.location, set_options(dataset.options, action.options, session))
     session.connection.write({key: dataset})
 
 
 def _set_options(action: Alteration, draft: _Draft) -> None:
-    draft.change(options=applied(draft.relation.options, action.options, draft.session))
+    draft.change(options=set_options(draft.relation.options, action.options, draft.session))
 
 
 def _rename(action: Alteration, draft: _Draft) -> None:
@@ -168,7 +168,7 @@ def _rename_column(action: Alteration, column: Field, draft: _Draft) -> None:
 
 
 def _set_column_options(action: Alteration, column: Field, draft: _Draft) -> None:
-    options = applied(column.options, action.options, draft.session)
+    options = set_options(column.options, action.options, draft.session)
     draft.replace_column(column, structs.replace(column, options=options))
 
 

@@ -11,7 +11,7 @@ from sqlbaton.local.warehouse.failures import Unsupported
 from sqlbaton.local.warehouse.session import Session
 
 
-def applied(options: Options, settings: statements.Options, session: Session) -> Options:
+def set_options(options: Options, settings: statements.Options, session: Session) -> Options:
     """Setting an option to NULL removes it."""
     merged = options | {name: session.option(node) for name, node in settings.items()}
     if merged.get("rounding_mode") == "ROUND_HALF_EVEN" or merged.get("default_rounding_mode"):
@@ -39,8 +39,8 @@ def field_of(node: statements.ColumnDefinition, session: Session) -> Field:
         node.is_required,
         column.default,
         written.limits if written and column.type != COLLATED else (),
-        applied({}, node.options, session),
-        {path: applied({}, each, session) for path, each in nested.items()},
+        set_options({}, node.options, session),
+        {path: set_options({}, each, session) for path, each in nested.items()},
     )
 
 

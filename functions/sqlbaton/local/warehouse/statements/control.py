@@ -29,7 +29,7 @@ class Run(Protocol):
 
 
 class Jump(Exception):
-    """BREAK, CONTINUE or RETURN, on its way out to the loop, block or script that it means."""
+    """BREAK, CONTINUE or RETURN, raised until it reaches its loop, block or script."""
 
     def __init__(self, verb: str, label: str = "") -> None:
         self.verb, self.label = verb, label
@@ -45,7 +45,7 @@ def block(run: Run, node: statements.Block, session: Session) -> None:
             if node.handler is None or isinstance(error, LocalError) or not session.trace:
                 raise
             session.connection.is_last_statement, session.handled = ends_job, session.trace
-            with _declaring({"@@error": _described(session.trace)}, session):
+            with _declaring({"@@error": _error_variable(session.trace)}, session):
                 run(node.handler, session)
     except Jump as jump:
         if not node.label or jump.label != node.label:
@@ -91,7 +91,7 @@ def raise_error(node: statements.Raise, session: Session) -> None:
     if "@@error" not in session.variables or not session.handled:
         message = "RAISE needs USING MESSAGE outside an exception handler"
         raise QueryError(message, Code.INVALID_STATEMENT)
-    session.trace = session.handled  # The error goes on with its own stack trace.
+    session.trace = session.handled  # The error keeps its original stack trace.
     raise session.handled.error
 
 
@@ -124,7 +124,7 @@ def _iterate(run: Run, loop: statements.Loop | statements.For, session: Session)
     return True
 
 
-def _described(trace: Trace) -> Value:
+def _error_variable(trace: Trace) -> Value:
     frames = trace.frames.values()
     lines = (f"At {each.procedure}[{each.line}:{each.column}]\n" for each in frames)
     return struct(

@@ -21,7 +21,7 @@ from sqlbaton.local.warehouse.failures import Unsupported
 from sqlbaton.local.warehouse.results import NO_ROWS
 from sqlbaton.local.warehouse.session import Session
 from sqlbaton.local.warehouse.sql_types import stored_type
-from sqlbaton.local.warehouse.statements.columns import applied, field_of, with_constraint
+from sqlbaton.local.warehouse.statements.columns import field_of, set_options, with_constraint
 from sqlbaton.local.warehouse.statements.layout import with_layout
 from sqlbaton.local.warehouse.writer.outputs import Query, as_stored, fitted, in_order
 from sqlbaton.local.warehouse.writer.values import Named, Value
@@ -64,7 +64,7 @@ def key_of(head: Head, space: str, session: Session) -> Key:
 
 
 def may_create(head: Head, key: Key, session: Session) -> bool:
-    # A sample counts as a table that exists only for IF NOT EXISTS, read before or not.
+    # Only IF NOT EXISTS treats a sample as an existing table, whether or not it has been loaded.
     old = session.tables.refreshed(key) if head.if_absent else session.connection.entry(key)
     if old is None or head.replaces or (is_only_a_sample(old) and not head.if_absent):
         return True
@@ -74,7 +74,7 @@ def may_create(head: Head, key: Key, session: Session) -> bool:
 
 
 def lasting_key(space: str, path: Sequence[str], session: Session) -> Key:
-    """The key of something whose definition is about to change for good."""
+    """Give the key of a table, routine or dataset that DDL may change, and is not temporary."""
     key = session.tables.key(space, path)
     if key.temporary:
         message = f'"{key}" must be qualified with a dataset (e.g. dataset.{key})'
@@ -90,7 +90,7 @@ def dataset_key(path: Sequence[str], session: Session) -> Key:
 
 
 def _create_dataset(key: Key, node: Create, session: Session) -> None:
-    options = applied({}, node.options, session)
+    options = set_options({}, node.options, session)
     session.connection.write({key: Dataset(options.get("location", ""), options)})
 
 
@@ -113,7 +113,7 @@ def _create_view(key: Key, node: Create, session: Session) -> None:
     )
     session.rows = NO_ROWS
     drop = [f"DROP TABLE {key.duckdb}"] * is_only_a_sample(session.connection.seen[key])
-    session.connection.write({key: _completed(key, view, node, session)}, drop)
+    session.connection.write({key: _with_clauses(key, view, node, session)}, drop)
 
 
 def _create_table(key: Key, node: Create, session: Session) -> None:
@@ -132,13 +132,16 @@ def _create_table(key: Key, node: Create, session: Session) -> None:
         query = session.writer().query(session.resolved(lambda r: r.table(written, wanted)))
         columns = table.columns or tuple(Field(name, value.type) for name, value in query.columns)
         table, rows = structs.replace(table, columns=columns), _as_stored(query, columns)
-    table = _completed(key, table, node, session)
+    table = _with_clauses(key, table, node, session)
     if node.query and table.pseudocolumns:
         message = "A table that is partitioned by ingestion time cannot be created from a query"
         raise QueryError(message, Code.INVALID_LAYOUT)
     session.rows = NO_ROWS
     session.connection.write(
-        {key: table}, _building(key, table, rows), rows_of=key if rows else None
+        {key: table},
+        _statements_to_build(key, table, rows),
+        rows_of=key if rows else None,
+        fills_table=True,
     )
 
 
@@ -150,7 +153,7 @@ def _as_stored(query: Query, columns: Sequence[Field]) -> str:
     )
 
 
-def _building(key: Key, table: Relation, rows: str | None) -> list[str]:
+def _statements_to_build(key: Key, table: Relation, rows: str | None) -> list[str]:
     create = f"CREATE OR REPLACE {'TEMP ' * key.temporary}TABLE {key.duckdb}"
     empty = f"{create} ({table.duckdb})"
     if rows is None:
@@ -162,8 +165,8 @@ def _building(key: Key, table: Relation, rows: str | None) -> list[str]:
     return [staged, empty, f"INSERT INTO {key.duckdb} BY NAME FROM _staged"]
 
 
-def _completed(key: Key, relation: Relation, node: Create, session: Session) -> Relation:
-    """Add the layout, keys and options, and check that it may replace what is there."""
+def _with_clauses(key: Key, relation: Relation, node: Create, session: Session) -> Relation:
+    """Add the layout, keys and options, and check that the relation may replace the old one."""
     names = [column.name.lower() for column in relation.columns]
     if len(set(names)) < len(names):
         raise QueryError(f"{key} lists a column name more than once", Code.DUPLICATE_NAME)
@@ -172,7 +175,7 @@ def _completed(key: Key, relation: Relation, node: Create, session: Session) -> 
     constraints = relation.constraints
     for each in node.keys:
         constraints = with_constraint(constraints, each, relation.columns)
-    options = applied(relation.options, node.options, session)
+    options = set_options(relation.options, node.options, session)
     relation = structs.replace(relation, constraints=constraints, options=options)
     relation = with_layout(relation, node.partition_by, node.cluster_by)
     old = session.connection.seen[key]

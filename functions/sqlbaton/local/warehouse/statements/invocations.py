@@ -1,4 +1,4 @@
-"""CALL and EXECUTE IMMEDIATE, which run a script that is not part of the one submitted."""
+"""CALL and EXECUTE IMMEDIATE, which run a script from outside the job's own SQL."""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterator
@@ -19,9 +19,8 @@ from sqlbaton.local.warehouse.writer.outputs import in_order
 from sqlbaton.local.warehouse.writer.state import inside
 from sqlbaton.local.warehouse.writer.values import Named, Value, null, struct
 
-_Run = Callable[
-    [str, Session, bool], None
-]  # The last argument: whether the script may end the job.
+# The last argument says whether the script may end the job.
+_Run = Callable[[str, Session, bool], None]
 _DEEPEST_CALL = 50
 
 
@@ -45,7 +44,7 @@ def call(run: _Run, node: statements.CallProcedure, session: Session) -> None:
                 raise QueryError(message, Code.INVALID_ARGUMENT, argument.span)
             returned[key] = argument, variables.declared(argument, session).type
             coerce(of_type(value.type), returned[key][1], f"Parameter {parameter.name}")
-    with _with_only(given, name, session):
+    with _call_frame(given, name, session):
         run(procedure.body, session, not returned)
     for key, (variable, type) in returned.items():
         variables.assign(variable, cast(given[key], type), session)
@@ -60,7 +59,7 @@ def execute(run: _Run, node: statements.Execute, session: Session) -> None:
         for position, each in enumerate(node.using)
     }
     type = variables.row_type(node.into, session)
-    with _with_only(parameters, "", session):
+    with _call_frame(parameters, "", session):
         if not node.into:
             run(sql, session, True)
             return
@@ -69,7 +68,7 @@ def execute(run: _Run, node: statements.Execute, session: Session) -> None:
 
 
 @contextmanager
-def _with_only(names: dict[str, Value], procedure: str, session: Session) -> Iterator[None]:
+def _call_frame(names: dict[str, Value], procedure: str, session: Session) -> Iterator[None]:
     if len(session.calls) >= _DEEPEST_CALL:
         raise QueryError(f"Calls may nest at most {_DEEPEST_CALL} deep", Code.INVALID_RECURSION)
     caller, session.variables = session.variables, ChainMap(names)

@@ -1,4 +1,4 @@
-"""Runs a script. It is parsed whole first, so one with a syntax error has no effect."""
+"""Runs a script. The whole script is parsed first, so a syntax error leaves no effect."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -65,7 +65,7 @@ def _trace(error: QueryError, statement: syntax.Node, session: Session) -> None:
 
 
 def _refuse(node: statements.Other | syntax.Unread, session: Session) -> None:
-    """It fails only if it is reached, as a branch may never be."""
+    """An unsupported statement fails only when it is reached, since its branch may not run."""
     raise Unsupported(node.feature)
 
 

@@ -37,10 +37,8 @@ def row_type(names: Sequence[Name], session: Session) -> Type:
 
 
 def declare(node: statements.Declare, session: Session) -> None:
-    type, place = (
-        plain_type(node.type, session) if node.type else None,
-        f"The default of {node.names[0].text}",
-    )
+    type = plain_type(node.type, session) if node.type else None
+    place = f"The default of {node.names[0].text}"
     value = session.evaluate(node.default, type, place) if node.default else null(type or STRING)
     for name in node.names:
         if name.text.lower() in session.variables:

@@ -97,7 +97,7 @@ class Client:
                 )
             )
         try:
-            if not response.ok:
+            if status >= HTTPStatus.MULTIPLE_CHOICES:
                 raise _error_of(status, json.decode(response.content, type=Failure))
             if kind is bytes:
                 return cast(T, response.content)

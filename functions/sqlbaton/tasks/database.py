@@ -20,13 +20,13 @@ _TYPES: dict[type, str] = {
     bool: "BOOL",
     int: "INT64",
     float: "FLOAT64",
-    Decimal: "NUMERIC",
     str: "STRING",
     bytes: "BYTES",
     datetime: "DATETIME",
     date: "DATE",
     time: "TIME",
 }
+_NARROWER = {"FLOAT64": ("INT64",), "NUMERIC": ("INT64",), "BIGNUMERIC": ("INT64", "NUMERIC")}
 
 
 class Database:
@@ -39,7 +39,7 @@ class Database:
 
     def read_data(self, query: str, **params: Any) -> list[dict[str, Any]]:
         """Run a query and give its rows. `:name` or `@name` stands for a keyword's value."""
-        rows: list[dict[str, Any]] = self._ask("read", _bound(query, params))
+        rows: list[dict[str, Any]] = self._ask("read", _bind_parameters(query, params))
         return rows
 
     def read_data_stream(self, query: str, **params: Any) -> Iterator[dict[str, Any]]:
@@ -62,32 +62,68 @@ class Database:
         if not rows:
             if replace and self._ask("exists", name):
                 self.execute(f"TRUNCATE TABLE {target}")
-            return 0
-        with self._staged(name, rows) as staging:
-            if replace:
-                self.execute(f"CREATE OR REPLACE TABLE {target} AS SELECT * FROM {staging}")
-            else:
-                if not self._ask("exists", name):
-                    self.execute(f"CREATE TABLE {target} AS SELECT * FROM {staging} WHERE FALSE")
-                columns = ", ".join(map(quote_name, _columns_with_values(rows)))
-                self.execute(f"INSERT INTO {target} ({columns}) SELECT {columns} FROM {staging}")
+        elif self._ask("is_protected", name):
+            self.execute(_direct_load(target, rows, replace))
+        else:
+            self._load_through_staging(name, rows, replace)
         return len(rows)
 
+    def _load_through_staging(self, name: str, rows: Sequence[Row], replace: bool) -> None:
+        target = quote_name(name)
+        with self._staging_table(name, rows) as staging:
+            if replace:
+                self.execute(f"CREATE OR REPLACE TABLE {target} AS SELECT * FROM {staging}")
+                return
+            if not self._ask("exists", name):
+                self.execute(f"CREATE TABLE {target} AS SELECT * FROM {staging} WHERE FALSE")
+            # A column of only None is staged as STRING, whereas a bare NULL fits any type.
+            columns = _columns_of(rows)
+            values = (
+                quote_name(column) if any(row.get(column) is not None for row in rows) else "NULL"
+                for column in columns
+            )
+            self.execute(f"{_insert(target, columns)} SELECT {', '.join(values)} FROM {staging}")
+
     @contextmanager
-    def _staged(self, name: str, rows: Sequence[Row]) -> Iterator[str]:
+    def _staging_table(self, name: str, rows: Sequence[Row]) -> Iterator[str]:
         """Put the rows in a table beside the named one, in as many statements as that takes."""
         staging = Target.named(name).beside(token_hex(4)).sql
         types = _column_types(rows)
-        columns = ", ".join(map(quote_name, types))
         definitions = ", ".join(f"{quote_name(column)} {kind}" for column, kind in types.items())
         self._ask("ensure_dataset", name)
         self._ask("stage", f"CREATE TABLE {staging} ({definitions}) OPTIONS ({_EXPIRY})")
         try:
             for values in _batches(rows, list(types)):
-                self._ask("stage", f"INSERT INTO {staging} ({columns}) VALUES {values}")
+                self._ask("stage", f"{_insert(staging, types)} VALUES {values}")
             yield staging
         finally:
             self._ask("stage", f"DROP TABLE {staging}")
+
+
+def _direct_load(target: str, rows: Sequence[Row], replace: bool) -> str:
+    """Write the SQL for a table with guards or row access policies.
+
+    A staging table would hold the rows unprotected, and CREATE OR REPLACE would drop the protection.
+    """
+    columns = _columns_of(rows)
+    values, *others = _batches(rows, columns)
+    if others:
+        raise ValueError(
+            f"{target} has guarded columns or row access policies, so one call may load only"
+            f" {_BATCH_BYTES // 1000} KB into it. Load fewer rows in each call."
+        )
+    insert = f"{_insert(target, columns)} VALUES {values}"
+    if replace:
+        return f"BEGIN TRANSACTION;\nTRUNCATE TABLE {target};\n{insert};\nCOMMIT TRANSACTION"
+    return insert
+
+
+def _insert(table: str, columns: Iterable[str]) -> str:
+    return f"INSERT INTO {table} ({', '.join(map(quote_name, columns))})"
+
+
+def _columns_of(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(column for row in rows for column in row))
 
 
 def _column_types(rows: Sequence[Row]) -> dict[str, str]:
@@ -97,26 +133,31 @@ def _column_types(rows: Sequence[Row]) -> dict[str, str]:
             seen.setdefault(column, set()).update([] if value is None else [_type_of(value)])
     types = {}
     for column, kinds in seen.items():
-        widest = kinds - {"INT64"} if kinds & {"FLOAT64", "NUMERIC"} else kinds
+        widest = kinds.difference(*(_NARROWER.get(kind, ()) for kind in kinds))
         if len(widest) > 1:
             raise TypeError(f'The column "{column}" mixes {" and ".join(sorted(kinds))}.')
         types[column] = min(widest, default="STRING")
     return types
 
 
-def _columns_with_values(rows: Sequence[Row]) -> list[str]:
-    """Leave out a column that is all NULL, as we cannot know its type; unless every one is."""
-    filled = (column for row in rows for column, value in row.items() if value is not None)
-    return list(dict.fromkeys(filled) or rows[0])
-
-
 def _type_of(value: object) -> str:
     if isinstance(value, datetime) and value.tzinfo:
         return "TIMESTAMP"
+    if isinstance(value, Decimal):
+        return _decimal_type(value)
     for python_type, name in _TYPES.items():
         if isinstance(value, python_type):
             return name
     raise TypeError(f"A {type(value).__name__} has no SQL form. Give text, numbers or dates.")
+
+
+def _decimal_type(value: Decimal) -> str:
+    """Choose a type that holds every digit, since BigQuery rounds without an error."""
+    whole, _, fraction = f"{value:f}".lstrip("-").partition(".")
+    places = len(fraction.rstrip("0"))
+    if places > 38:
+        raise ValueError(f"{value} has over 38 decimal places. Round it with quantize().")
+    return "NUMERIC" if places <= 9 and len(whole) <= 29 else "BIGNUMERIC"
 
 
 def _literal(value: object) -> str:
@@ -151,7 +192,7 @@ def _batches(rows: Sequence[Row], columns: Sequence[str]) -> Iterator[str]:
     yield ",\n".join(batch)
 
 
-def _bound(query: str, params: Mapping[str, Any]) -> str:
+def _bind_parameters(query: str, params: Mapping[str, Any]) -> str:
     edits = [
         (token.start() - 1, token.end(), f"({_literal(params[token[0]])})")
         for token in (tokens(query) if params else ())

@@ -14,7 +14,7 @@ from sqlbaton.engine.state import keys
 from sqlbaton.engine.state.events import TaskSpoke
 from sqlbaton.engine.state.failures import shortened
 from sqlbaton.engine.state.records import Claim, Effect, Marker, Plan
-from sqlbaton_compiler.model.graph import PythonTask
+from sqlbaton_compiler.model.graph import PythonTask, Target
 
 WATCH_SECONDS = 1
 # Weighing more writes would slow a task, so a longer one counts as unsafe to repeat.
@@ -65,6 +65,8 @@ class Session:
                 self._run(text)
             case "exists":
                 return self._warehouse.describe(in_project(self.plan, text)) is not None
+            case "is_protected":
+                return self._is_protected(in_project(self.plan, text))
             case "ensure_dataset":
                 self._warehouse.ensure_dataset(in_project(self.plan, text), self.plan.location)
             case "debug" | "info" | "warning" | "error":
@@ -100,6 +102,12 @@ class Session:
             slot_ms=total(job.slot_ms for job in self._jobs),
             reservation=next((job.reservation for job in self._jobs if job.reservation), None),
         )
+
+    def _is_protected(self, target: Target) -> bool:
+        """Whether the table exists, and has guarded columns or row access policies."""
+        if (table := self._warehouse.describe(target)) is None:
+            return False
+        return any(doc.is_guarded for doc in table.docs) or self._warehouse.may_hide_rows(target)
 
     def _note_if_cumulative(self, sql: str) -> None:
         """Tell any run that resumes this one. Afterwards we might not live to."""

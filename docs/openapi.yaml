@@ -25,7 +25,7 @@ paths:
         "401": {$ref: "#/components/responses/Failure"}
   /hooks/git:
     post:
-      summary: Tell of a push to GitHub or GitLab.
+      summary: Receive a push event from GitHub or GitLab.
       security: [{github: []}, {gitlab: []}]
       requestBody:
         content:
@@ -40,7 +40,7 @@ paths:
             schema: {type: object, properties: {payload: {type: string}}}
       responses:
         "202":
-          description: Taken. Other branches, tags and deletions are not queued.
+          description: Accepted. Other branches, tags and deletions are not queued.
           content:
             application/json:
               schema:
@@ -55,7 +55,7 @@ paths:
       summary: The version, the release in use, the tick and the schedules.
       responses:
         "200":
-          description: How the service stands, also before its first release.
+          description: The service's status. It is available before the first release.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/ServiceStatus"}
@@ -122,7 +122,7 @@ paths:
     get:
       summary: List runs, newest first.
       description: >-
-        A filtered page looks at 1,000 runs at most, so it may be short and still have a next one.
+        A filtered page searches at most 1,000 runs, so a short page may not be the last.
         Any other parameter is refused.
       parameters:
         - {name: status, in: query, schema: {enum: [running, abandoned, succeeded, failed, cancelled, skipped]}}
@@ -167,7 +167,7 @@ paths:
         "404": {$ref: "#/components/responses/Failure"}
   /runs/{run}/cancel:
     post:
-      summary: Stop a run. One that has ended is left as it is.
+      summary: Stop a run. A run that has ended is left as it is.
       parameters: [{$ref: "#/components/parameters/Run"}]
       responses:
         "202": {$ref: "#/components/responses/Run"}
@@ -175,7 +175,7 @@ paths:
         "404": {$ref: "#/components/responses/Failure"}
   /schedules/{name}:
     post:
-      summary: Fire a schedule, as Cloud Scheduler does. One time makes one run.
+      summary: Fire a schedule, as Cloud Scheduler does. Requests with the same schedule time make one run.
       parameters:
         - {name: name, in: path, required: true, schema: {type: string}}
         - {name: X-CloudScheduler-ScheduleTime, in: header, schema: {type: string, format: date-time}}
@@ -210,7 +210,7 @@ components:
         text/html:
           schema: {type: string}
     Run:
-      description: The run. A 202 gives it briefly.
+      description: The run. A 202 gives the brief form.
       content:
         application/json:
           schema: {$ref: "#/components/schemas/RunReport"}
@@ -237,7 +237,7 @@ components:
         skip_unchanged:
           type: boolean
           default: false
-          description: Reuse each action that could change nothing. A resumed run also inherits it.
+          description: Skip each action whose result could not change. A resumed run inherits this setting.
         concurrency: {type: integer, minimum: 1, maximum: 200, default: 20}
         job_labels: {type: object, additionalProperties: {type: string}}
         parameters:
@@ -251,15 +251,15 @@ components:
           type: [string, "null"]
           pattern: '\S'
           description: >-
-            Run what did not succeed in this run, and the tables whose SQL has changed, with its
-            selection and parameters. The reply is 422 if a rebuild would repeat a write.
+            The id of a run to resume, with that run's selection and parameters. This runs what did not
+            succeed, and the tables whose SQL has changed. The reply is 422 if a rebuild would repeat a write.
         defer:
           type: [string, "null"]
           pattern: '\S'
           description: The profile whose tables stand in for actions that are not selected.
         clone:
           type: boolean
-          description: With `defer`, start each absent incremental table as a clone of that profile's.
+          description: With `defer`, start each absent incremental table as a clone of that profile's table.
         dry_run: {type: boolean, default: false}
     RunHeader:
       type: object
@@ -267,16 +267,16 @@ components:
       properties:
         id: {type: string}
         status: {enum: [running, succeeded, failed, cancelled, skipped]}
-        reason: {type: [string, "null"], description: Why it was stopped.}
+        reason: {type: [string, "null"], description: Why the run was stopped.}
         warehouse: {enum: [bigquery, duckdb]}
         commit: {type: [string, "null"]}
         schedule: {type: [string, "null"]}
         profile: {type: [string, "null"]}
-        flags: {$ref: "#/components/schemas/Strings", description: Those that can change which tables it reads and writes.}
-        abandoned: {type: boolean, description: "It is `running`, and its process has died. Never so on a service."}
-        parameters: {type: object, description: The values used of those that a run may set.}
+        flags: {$ref: "#/components/schemas/Strings", description: The flags that can change which tables the run reads and writes.}
+        abandoned: {type: boolean, description: "The run is `running`, but its process has died. Always false on a service."}
+        parameters: {type: object, description: The values that the run used for `run_parameters`.}
         dry_run: {type: boolean}
-        resumes: {type: [string, "null"], description: The run that this one went on from.}
+        resumes: {type: [string, "null"], description: The run that this run resumes.}
         partway_before:
           $ref: "#/components/schemas/Strings"
           description: Actions whose script or task the resumed run left half done.
@@ -295,7 +295,7 @@ components:
           type: object
           description: How many actions have each status.
           additionalProperties: {type: integer}
-        bytes_saved: {type: integer, description: "By reuse, once the run has ended."}
+        bytes_saved: {type: integer, description: "The bytes that reuse saved, once the run has ended."}
         sources:
           type: object
           description: How fresh each checked source was, in a run without `now`.
@@ -303,8 +303,8 @@ components:
         started_by: {enum: [schedule, backfill, api, command]}
         triggered_by: {$ref: "#/components/schemas/Strings", description: The watched tables whose changes started it.}
         caller: {type: [string, "null"], description: The account that IAM admitted.}
-        client: {type: [string, "null"], description: The first word of its User-Agent.}
-        idempotency_key: {type: [string, "null"], description: Its first 200 characters.}
+        client: {type: [string, "null"], description: The first word of the request's User-Agent.}
+        idempotency_key: {type: [string, "null"], description: The first 200 characters of the key.}
         selection: {$ref: "#/components/schemas/Strings"}
         exclusion: {$ref: "#/components/schemas/Strings"}
         full_refresh: {type: boolean}
@@ -328,8 +328,8 @@ components:
         effect: {type: [string, "null"], description: "What it did, such as `created table`."}
         sql: {$ref: "#/components/schemas/Strings"}
         step_count: {type: integer, description: The jobs that were planned.}
-        reservation: {type: [string, "null"], description: As asked for.}
-        reservation_used: {type: [string, "null"], description: As BigQuery reported it.}
+        reservation: {type: [string, "null"], description: The reservation that the action asked for.}
+        reservation_used: {type: [string, "null"], description: The reservation that BigQuery reported.}
         started_at: {type: [string, "null"], format: date-time}
         seconds: {type: [number, "null"]}
         bytes_billed: {type: [integer, "null"]}
@@ -338,7 +338,7 @@ components:
         failing_rows: {type: [integer, "null"]}
         first_rows:
           type: [object, "null"]
-          description: Up to ten of those rows, as text. Only a run on DuckDB keeps them.
+          description: Up to ten of the failing rows, as text. Only a run on DuckDB keeps them.
           properties:
             columns: {$ref: "#/components/schemas/Strings"}
             cells: {type: array, items: {type: array, items: {type: [string, "null"]}}}
@@ -348,9 +348,9 @@ components:
         at:
           description: Where in the project the error is.
           oneOf: [{$ref: "#/components/schemas/Location"}, {type: "null"}]
-        bytes_estimated: {type: [integer, "null"], description: By a dry run.}
+        bytes_estimated: {type: [integer, "null"], description: A dry run's estimate.}
         unchecked: {type: [string, "null"], description: Why a dry run could not check it.}
-        awaited_until: {type: [string, "null"], format: date-time, description: While the run waits for this source.}
+        awaited_until: {type: [string, "null"], format: date-time, description: The end of the run's wait for this source.}
         output: {$ref: "#/components/schemas/Strings", description: The last lines that a Python task wrote. A service logs them instead.}
         remedy:
           type: [object, "null"]
@@ -358,8 +358,8 @@ components:
           required: [purpose, words]
           properties:
             purpose: {type: string}
-            words: {$ref: "#/components/schemas/Strings", description: "Those after `sqlbaton`, without a folder or an address."}
-        partly_done: {type: boolean, description: "It did not succeed, and some SQL may have landed."}
+            words: {$ref: "#/components/schemas/Strings", description: "The arguments after `sqlbaton`, without a folder or an address."}
+        partly_done: {type: boolean, description: "The action did not succeed, and some of its SQL may have taken effect."}
         skipped_after: {type: [string, "null"], description: The ancestor that failed.}
         reason: {type: [string, "null"], description: "With skip_unchanged, why it was run or reused."}
         freshness:
@@ -373,7 +373,7 @@ components:
             warn_after: {type: [integer, "null"]}
             error_after: {type: [integer, "null"]}
             message: {type: string}
-        bytes_saved: {type: [integer, "null"], description: What the build that it reused was billed.}
+        bytes_saved: {type: [integer, "null"], description: The bytes billed for the build that was reused.}
     Page:
       type: object
       required: [runs, next_page_token]
@@ -398,7 +398,7 @@ components:
       additionalProperties: false
       required: [commit]
       properties:
-        commit: {type: string, pattern: "^[0-9a-fA-F]{4,64}$", description: "An id, or its start."}
+        commit: {type: string, pattern: "^[0-9a-fA-F]{4,64}$", description: "A commit's id, or a prefix of it."}
     ListedRelease:
       type: object
       required: [commit, released_at, in_use, pinned]
@@ -420,7 +420,7 @@ components:
       properties:
         version: {type: string}
         now: {type: string, format: date-time, description: By the service's own clock.}
-        profile: {type: [string, "null"], description: Of the release in use.}
+        profile: {type: [string, "null"], description: The deployment's profile.}
         release: {$ref: "#/components/schemas/ReleaseStatus"}
         ticked_at:
           type: [string, "null"]
@@ -445,9 +445,9 @@ components:
       required: [name, cron, time_zone, state, next_firing]
       properties:
         name: {type: string}
-        cron: {type: string, description: Empty if only its tables start it.}
+        cron: {type: string, description: Empty if only changes to tables start the schedule.}
         when_updated: {$ref: "#/components/schemas/Strings", description: The tables that it watches.}
-        changed: {$ref: "#/components/schemas/Strings", description: Those whose changes await a run.}
+        changed: {$ref: "#/components/schemas/Strings", description: The watched tables whose changes await a run.}
         unwatchable:
           type: object
           additionalProperties: {type: string}
@@ -457,7 +457,7 @@ components:
         state:
           enum: [enabled, paused, paused_in_scheduler, other_profile, unconfirmed]
           description: >-
-            As of `timers.checked_at`. `paused` is by sqlbaton.yaml. `unconfirmed` means that the
+            As of `timers.checked_at`. `paused` comes from sqlbaton.yaml. `unconfirmed` means that the
             timer is yet to be set, or that `timers.errors` says why it could not be.
         next_firing: {type: [string, "null"], format: date-time, description: Only if `enabled`.}
     Failure:

@@ -1,5 +1,5 @@
 locals {
-  # Beside the functions: the builder, and the three in whose names Google calls a function.
+  # One for each function, one for builds, and three that Google uses to call the functions.
   accounts = concat(keys(local.functions), ["build", "pubsub", "schedules", "tick"])
 
   job_projects = coalesce(var.job_projects, toset([var.project_id]))

@@ -5,16 +5,16 @@ locals {
   services       = formatlist("\"%s-%s\"", var.prefix, keys(local.functions))
   from_functions = "resource.labels.service_name=(${join(" OR ", local.services)})"
 
-  # Each value of `by` has an incident of its own, which stays open until a window passes with no
-  # more than `limit` entries. The tick's opens when a window passes with fewer.
+  # Each value of `by` has its own incident, which is open while a window has more than `limit`
+  # entries. With `fewer`, as for the tick, the incident is open while a window has fewer.
   alert_defaults = {
     resource = "cloud_run_revision"
     by       = ["resource.label.service_name"]
     window   = "3600s"
     limit    = 0
     fewer    = false
-    logs     = null # The entries to count, or else
-    metric   = null # the filter of a count that Google keeps.
+    logs     = null # A filter of the log entries to count.
+    metric   = null # Without `logs`, a filter of one of Google's own metrics.
   }
 
   event_alerts = {
@@ -25,7 +25,7 @@ locals {
     }
   }
 
-  # Failures that leave no ERROR entry of ours.
+  # Failures for which SQLBaton logs no ERROR entry.
   silent_alerts = {
     "run.skipped" = {
       title = "A schedule was skipped, as its last run has not ended"
@@ -94,7 +94,7 @@ resource "google_logging_metric" "count" {
   }
 }
 
-# Monitoring refuses a policy until it has heard of the metric, which can take some minutes. This
+# Monitoring refuses a policy until its metric is visible, which can take some minutes. This
 # wait runs while the functions are built.
 resource "terraform_data" "metrics_known" {
   triggers_replace = [for metric in google_logging_metric.count : metric.name]
@@ -155,6 +155,6 @@ resource "google_monitoring_alert_policy" "policy" {
     }
   }
 
-  # On the tick too, or its alert would fire while the functions are first built.
+  # Wait for the tick's job too, or the tick's alert would fire during the first deploy.
   depends_on = [terraform_data.metrics_known, google_cloud_scheduler_job.tick]
 }

@@ -31,7 +31,7 @@ resource "google_project_iam_member" "build" {
   member  = google_service_account.account["build"].member
 }
 
-# Google copies the archive to a bucket of its own making, and builds from there.
+# Google copies the archive to a bucket that Google creates, and builds from there.
 resource "google_project_iam_member" "build_source" {
   project = local.project
   role    = "roles/storage.objectViewer"

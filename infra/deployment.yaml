@@ -1,5 +1,5 @@
 # What a deployment is made of. The module builds its resources from these tables, and
-# tests/deployment runs the functions and holds the tables to what they really do.
+# tests/deployment runs the functions and checks the tables against the calls that they make.
 
 runtime: python311
 
@@ -45,7 +45,7 @@ deployer:
 # Each function is an entry point of functions/main.py, with a service account of its own.
 #   variables   its settings, whose values are in functions.tf
 #   secrets     variable: secret. It finds the secret's name in <variable>_NAME.
-#   addresses   it may read the secrets, made by users, whose names start so after the prefix
+#   addresses   it may read the secrets that users create with names that start PREFIX-<addresses>
 #   topic       the topic whose messages are pushed to it
 #   publishes   the topics that it may publish to
 #   calls       the functions that it may call
@@ -56,8 +56,8 @@ deployer:
 #   parameters  whether it gets the deployment's parameters
 #
 # A new project may have only 20 CPUs and 40 GiB in a region. Cloud Run refuses to deploy a function
-# whose max_instances alone would take more, and starts no instance while all that run take as much.
-# Runs at their widest fit, beside one compile and one instance of the API.
+# whose max_instances alone would take more, and starts no instance once the quota is used up.
+# Runs at full concurrency fit in that quota, with one compile and one instance of the API.
 functions:
   webhook:
     cpu: 1
@@ -166,7 +166,7 @@ functions:
     reads: [outbox/]
     writes: [outbox/]
 
-# Custom roles. Google's own hold more than these functions use.
+# Custom roles. Google's predefined roles allow more than these functions use.
 roles:
   # No condition can limit a listing, so whoever reads anything sees every object's name.
   list: [storage.objects.list]

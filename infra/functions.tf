@@ -5,7 +5,7 @@ locals {
     name => "https://${var.prefix}-${name}-${data.google_project.this.number}.${var.region}.run.app"
   }
 
-  # Spelled out where need be: the provider can fail on a value that is unknown when it plans.
+  # Some values are spelled out, because the provider can fail on one that is unknown at plan time.
   variables = {
     SQLBATON_PROJECT           = var.project_id
     SQLBATON_REGION            = var.region
@@ -21,7 +21,7 @@ locals {
   }
   secret_names = { for key, secret in google_secret_manager_secret.secret : key => "projects/${var.project_id}/secrets/${secret.secret_id}" }
 
-  # Empty text goes as YAML's, so that it cannot be taken for a variable that is not set.
+  # Empty text is sent as YAML's '', so that it is not taken for a variable that is not set.
   parameters = { for name, value in var.parameters : "SQLBATON_PARAMETER_${name}" => coalesce(value, "''") }
 
   calls = concat(
@@ -51,10 +51,10 @@ locals {
 
       variables = merge(
         {
-          # The framework's own: one process, with a thread for each request that it is sent.
+          # For the Functions Framework: one process, with a thread for each request.
           WORKERS = 1
           THREADS = function.concurrency
-          # Its capture of standard output would rewrite our log lines.
+          # Otherwise the framework captures standard output and rewrites the log lines.
           LOG_EXECUTION_ID = "false"
           XDG_CACHE_HOME   = "/tmp"
         },

@@ -27,7 +27,7 @@ if ! command -v micromamba >/dev/null; then
     exit 1
 fi
 
-# Writes a program that starts another, under QEMU if need be.
+# Writes a program that starts another, under QEMU if necessary.
 wrap() {
     mkdir -p "$(dirname "$2")"
     printf '#!/usr/bin/env bash\nexec %s %q "$@"\n' "$launcher" "$1" >"$2"

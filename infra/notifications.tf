@@ -1,5 +1,5 @@
 # A project names its own notifications, so their secrets are not made here. The notifier may read
-# whichever secrets users create with this start to their names, and no others.
+# only the secrets that users create with this prefix.
 resource "google_project_iam_member" "notification_addresses" {
   for_each = { for name, function in local.table.functions : name => function.addresses if can(function.addresses) }
 

@@ -7,7 +7,7 @@ locals {
     }
   ]...)
 
-  # A new project may lack it. `make deploy` makes it.
+  # A new project may lack this account, so `make deploy` creates it.
   pubsub_agent = "serviceAccount:service-${data.google_project.this.number}@gcp-sa-pubsub.iam.gserviceaccount.com"
 }
 

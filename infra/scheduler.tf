@@ -36,8 +36,8 @@ resource "google_cloud_scheduler_job" "poll" {
   depends_on = [google_pubsub_subscription.push]
 }
 
-# The jobs of the project's own schedules are made by each release. Scheduler has no narrower
-# place than the project to grant this on.
+# Each release creates the jobs of its own schedules. Scheduler's roles can be granted only on a
+# whole project.
 resource "google_project_iam_member" "schedules" {
   for_each = local.schedulers
 

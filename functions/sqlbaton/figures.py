@@ -1,4 +1,4 @@
-"""Numbers in words, alike in the terminal and on a page."""
+"""Formats numbers, in the same way for the terminal and the pages."""
 
 _BYTE_UNITS = (("PiB", 2**50), ("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from infra.deploy.plans import deletions, listed, removable
 from infra.deploy.tools import Run, run
 
-# The bundle is a plan with all that applying it takes. It is the source of the build that applies.
+# The bundle holds a plan and every file needed to apply it. It is the source of the apply build.
 BUNDLE = "plan.tgz"
 PLAN_TEXT = "build/plan.txt"
 PLAN_JSON = "build/plan.json"
 _PLAN = "build/plan"
 _BUNDLED = ("infra", "build/functions.zip", _PLAN, PLAN_TEXT, PLAN_JSON)
 
-# Terraform refuses a plan that leaves out where moved.tf takes a resource.
+# Terraform refuses a targeted plan that omits the destinations in moved.tf.
 MOVED_TO = ("module.first_function", "module.function")
 
 

@@ -48,7 +48,7 @@ class CloudBuild:
     def source(self, settings: Settings) -> Iterator[str]:
         """Copy the checkout, give a digest of its code, and afterwards remove what was uploaded."""
         paths = self._project.gcloud("meta", "list-files-for-upload", ".").splitlines()
-        # Other settings files stay behind: nothing has checked that they hold no token.
+        # Other settings files are not uploaded, because they have not been checked for tokens.
         code = sorted(p for p in paths if Path(p).is_file() and not p.endswith(".tfvars"))
         digest = sha256()
         with tarfile.open(self._source, "w:gz") as source:

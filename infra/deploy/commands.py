@@ -70,7 +70,7 @@ class Deployment:
             self._confirm_destroy(leftovers)
         else:
             return
-        # Not sooner, or the compiler would make the jobs again.
+        # Delete the jobs after the compiler is gone, or the compiler would create them again.
         delete_schedule_jobs(self.project, prefix, region)
         if is_last and self.deployer.exists():
             self.deployer.remove()

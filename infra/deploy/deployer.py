@@ -106,7 +106,7 @@ class Deployer:
                 self._change_policy("add-iam-policy-binding", role)
                 return
             except Failed as failure:
-                # For a minute or more, a new account is said not to exist.
+                # For a minute or more, IAM reports that a new account does not exist.
                 if not tries_left or "does not exist" not in str(failure):
                     raise
                 self._sleep(_RETRY_SECONDS)

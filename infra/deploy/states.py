@@ -43,7 +43,7 @@ class State(Struct):
 
     @property
     def is_ours(self) -> bool:
-        """Whether infra/ is its root. A user's own configuration may share the bucket."""
+        """Whether infra/ is the root module. Users' own configurations may share the bucket."""
         return "google_project_service.api" in self.addresses
 
     @property

@@ -1,11 +1,11 @@
-"""Runs other programs, with no shell between."""
+"""Runs other programs, without a shell."""
 
 import subprocess
 from typing import Protocol
 
 
 class Failed(SystemExit):
-    """A program failed. The message holds whatever it said that was not shown."""
+    """A program failed. The message holds any error output that the user has not seen."""
 
 
 class Run(Protocol):

@@ -1,4 +1,4 @@
-"""What the deployment takes for granted of IAM, Storage, Scheduler, Logging and its runtime."""
+"""What the deployment assumes about IAM, Storage, Scheduler, Logging and its runtime."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta

@@ -19,7 +19,7 @@ class Untrue(Exception):
 
 
 class NotChecked(Exception):
-    """The case could not be brought about."""
+    """The check could not set up its case."""
 
 
 def expect(condition: object, seen: object) -> str:
@@ -39,7 +39,7 @@ def eventually(
 
 
 def judge(checks: Iterable[Callable[[T], str | None]], subject: T) -> dict[str, str]:
-    """Run every check, whatever becomes of the others, and return each one's verdict."""
+    """Run every check, even if others fail, and return each one's verdict."""
     verdicts = {}
     for check in checks:
         try:

@@ -1,4 +1,4 @@
-"""What the BigQuery adapter takes for granted, above all the wording of BigQuery's errors."""
+"""What the BigQuery adapter assumes, especially the wording of BigQuery's errors."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -226,7 +226,7 @@ def overridden_reservation(scratch: Scratch) -> str:
 
 
 def quotas(_scratch: Scratch) -> None:
-    """A quota of the moment says "concurrent", "queued", "per second" or "per minute"."""
+    """A short-term quota's error says "concurrent", "queued", "per second" or "per minute"."""
     raise NotChecked("Exhausting a project's quota would stop its other work.")
 
 

@@ -15,7 +15,7 @@ from sqlbaton.engine.messages import Message, Push, Topic
 from sqlbaton.gcp import connection, deployment
 from sqlbaton.git import repository
 from sqlbaton.notifications.posting import DEADLINE_SECONDS
-from sqlbaton.notifications.sender import SHIFT
+from sqlbaton.notifications.sender import TIME_PER_MESSAGE
 from sqlbaton.service.sandbox import Limits
 from sqlbaton.service.web import Router
 from tests.deployment.table import FUNCTIONS, ROOT, TABLE
@@ -69,7 +69,9 @@ def test_deadlines_outlast_the_work():
     assert seconds["api"] > deployment.RECOMPILE_SECONDS > Limits().seconds
     assert seconds["api"] <= 180  # Scheduler's default patience.
     assert seconds["tasks"] > deployment.TASK_SECONDS + slowest_call
-    assert seconds["notifier"] > SHIFT.total_seconds() + DEADLINE_SECONDS + 2 * slowest_call
+    assert (
+        seconds["notifier"] > TIME_PER_MESSAGE.total_seconds() + DEADLINE_SECONDS + 2 * slowest_call
+    )
     assert max(seconds.values()) + 30 <= 600  # The longest that a push subscription waits.
 
 

@@ -15,7 +15,7 @@ def test_a_decimal_keeps_every_digit_or_is_refused(project):
         small, large = Decimal("0.00000000012"), Decimal("1e30")
         rows = [{"price": Decimal("1.500000000000"), "n": n} for n in (small, large, 1)]
         self.default_db.load_data("t", [*rows, {"n": Decimal(2)}])
-        read = self.default_db.read_data("SELECT n FROM t WHERE n >= :least ORDER BY n", least=small)
+        read = self.default_db.read_data("SELECT n FROM t WHERE n >= :low ORDER BY n", low=small)
         assert [row["n"] for row in read] == [small, 1, 2, large], read
         self.default_db.load_data("t", [{"n": Decimal("1e-39")}])
     """

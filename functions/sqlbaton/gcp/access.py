@@ -46,16 +46,16 @@ class Needs:
 
     job_project: str
     written: dict[Dataset, str] = field(default_factory=dict)
-    read: dict[Dataset, str] = field(default_factory=dict)  # And not written.
+    read: dict[Dataset, str] = field(default_factory=dict)  # Only those that are not written.
     sources: dict[Target, str] = field(default_factory=dict)  # Needed, and made by no action.
-    timed: set[Target] = field(default_factory=set)  # Whose metadata must show when data arrives.
+    timed: set[Target] = field(default_factory=set)  # Their metadata must show when data arrives.
     made: set[Target] = field(default_factory=set)
     regions: dict[Dataset, str] = field(default_factory=dict)  # Of INFORMATION_SCHEMA: region-eu.
     reservations: dict[str, str] = field(default_factory=dict)
     policy_tags: dict[str, str] = field(default_factory=dict)
 
     def settings(self) -> dict[str, list[str]]:
-        """Whole projects are writable, since a deployment can create a dataset only there."""
+        """Return the settings. Whole projects are made writable, so datasets can be created."""
         writable = {dataset.project for dataset in self.written}
         covered = writable | PUBLIC_PROJECTS
         settings = {
@@ -77,7 +77,7 @@ def project_of(resource: str) -> str:
 
 
 def needs_of(graph: Graph, fallback_project: str = "") -> Needs:
-    """Jobs run in the fallback project if the graph has no default one."""
+    """Find what a graph needs. Jobs run in `fallback_project` if the graph names no project."""
     needs = Needs(graph.project or fallback_project)
     for action in (action for action in (*graph.actions, *_watched(graph)) if not action.disabled):
         for name, is_written, effect in _uses(action):
@@ -106,7 +106,7 @@ def needs_of(graph: Graph, fallback_project: str = "") -> Needs:
 
 
 def _watched(graph: Graph) -> Iterator[Action]:
-    """A trigger needs a table as a source with limits does, though no action may read it."""
+    """Yield each watched table as a source with freshness limits, which needs the same access."""
     for schedule in graph.schedules.values():
         for name in schedule.when_updated if schedule.belongs_to(graph.profile) else ():
             table = Target.named(name)
@@ -144,5 +144,5 @@ def _effect(reference: Reference, statement: Statement) -> _Effect:
 
 
 def _is_in_a_dataset(target: Target) -> bool:
-    """The INFORMATION_SCHEMA of a region or of a project is in none."""
+    """False for the INFORMATION_SCHEMA of a region or a project."""
     return bool(target.database and target.schema) and "-" not in target.schema

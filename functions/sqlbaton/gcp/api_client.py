@@ -1,4 +1,4 @@
-"""Calls a deployment's functions, or `serve`, and turns their refusals back into our errors."""
+"""Calls a deployment's functions, or `serve`, and turns their refusals back into `UserError`s."""
 
 import os
 from http import HTTPStatus
@@ -24,7 +24,7 @@ from sqlbaton_compiler.model.errors import (
 T = TypeVar("T")
 
 _TOKEN_SECONDS = 30 * 60  # An identity token lasts an hour, and a run may last longer.
-# Every route may be repeated, as a run is started with an idempotency key.
+# Every route is safe to retry, because a run is started with an idempotency key.
 _RETRY = Retry(
     4,
     connect=2,
@@ -134,7 +134,7 @@ class Client:
 
 
 def _first_cause(error: BaseException) -> str:
-    """The system's own words, which the libraries wrap in their pools' and their retries'."""
+    """Return the operating system's message, without the wrappers that the libraries add."""
     while cause := error.__cause__ or error.__context__:
         error = cause
     return str(getattr(error, "strerror", None) or error).rstrip(".")

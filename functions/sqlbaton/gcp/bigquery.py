@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, cast
@@ -43,23 +43,23 @@ from sqlbaton.engine.ports import (
 from sqlbaton.gcp import bigquery_resources as resources
 from sqlbaton.gcp import bigquery_tables
 from sqlbaton.gcp.connection import (
+    CALL_OPTIONS,
     CLOUD_SCOPE,
     DRIVE_SCOPE,
     REQUEST_SECONDS,
     RETRY,
-    Patience,
+    LongTimeout,
     connect,
 )
-from sqlbaton.gcp.failures import complaint_in, explained, refusal
+from sqlbaton.gcp.failures import error_reply_of, explain_refusals, refusal
 from sqlbaton.gcp.services import BIGQUERY
 from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.graph import Target
 
-_DEADLINES: dict[str, Any] = {"retry": RETRY, "timeout": REQUEST_SECONDS}
-# Whoever asks after a job has said how long they can wait, and will ask again.
-_SHORT_DEADLINES: dict[str, Any] = {"retry": RETRY.with_timeout(2), "timeout": 4}
-# BigQuery plans a query before it answers, which can take minutes. A worker has two in all.
-_INSERT_SECONDS = Patience(90)
+# A poll of a job must be quick. The caller sets its own wait, and polls again.
+_POLL_OPTIONS: dict[str, Any] = {"retry": RETRY.with_timeout(2), "timeout": 4}
+# BigQuery plans a query before it answers, which can take minutes. A worker has two minutes.
+_INSERT_SECONDS = LongTimeout(90)
 _PAUSE_SECONDS = 0.5
 _MOST_STATEMENTS = 1000
 _RELATION_EXISTS = "Already Exists: (Table|Dataset|Routine|Model)"
@@ -72,10 +72,10 @@ _NO_PROJECT = Diagnostic(
 
 class BigQueryWarehouse:
     def __init__(self, project: str, location: str) -> None:
-        with explained(BIGQUERY, Rejected):
+        with explain_refusals(BIGQUERY, Rejected):
             connection = connect(BIGQUERY, (CLOUD_SCOPE, DRIVE_SCOPE))
         self._project = project or connection.project
-        # Never left for BigQuery to infer: a job is found again only in its own location.
+        # Always explicit, because a job can be looked up only in its own location.
         self._location = location or "US"
         self._endpoint = connection.endpoint
         self._session = connection.session()
@@ -94,12 +94,12 @@ class BigQueryWarehouse:
         return self.describe(target)
 
     def annotate(self, notes: Notes) -> Patch | None:
-        # The update is conditional on the table's etag, so a rival's change is never undone.
+        # The update is conditional on the table's etag, so it never undoes another writer's change.
         table = self._table(notes.target)
         if table and (changed := bigquery_tables.annotate(table, notes)):
-            with explained(BIGQUERY, Rejected), _absence_allowed():
-                updated = self._client.update_table(table, changed, **_DEADLINES)
-                if columns := bigquery_tables.unguarded(updated, notes):
+            with explain_refusals(BIGQUERY, Rejected), _ignore_not_found():
+                updated = self._client.update_table(table, changed, **CALL_OPTIONS)
+                if columns := bigquery_tables.unguarded_columns(updated, notes):
                     message = f"BigQuery did not keep the guards of {', '.join(columns)}."
                     raise Rejected(
                         Diagnostic(
@@ -116,25 +116,25 @@ class BigQueryWarehouse:
 
     def describe_routine(self, target: Target) -> RoutineInfo | None:
         reference = f"{self._dataset(target)}.{quote(target.name, safe='')}"
-        with explained(BIGQUERY, Rejected), suppress(NotFound, Forbidden):
-            return bigquery_tables.routine_info(self._client.get_routine(reference, **_DEADLINES))
+        with explain_refusals(BIGQUERY, Rejected), suppress(NotFound, Forbidden):
+            return bigquery_tables.routine_info(self._client.get_routine(reference, **CALL_OPTIONS))
         return None
 
     def may_hide_rows(self, target: Target) -> bool:
-        table = TableReference(self._dataset(target), quote(target.name, safe=""))
-        with explained(BIGQUERY, Rejected):
+        table = self._reference(target)
+        with explain_refusals(BIGQUERY, Rejected):
             with suppress(Forbidden):
-                listed = RETRY(self._call)("GET", f"{table.path}/rowAccessPolicies?pageSize=1")
+                listed = self._call("GET", f"{table.path}/rowAccessPolicies?pageSize=1")
                 return bool(listed.get("rowAccessPolicies"))
             # Data Viewer may not list policies. A preview is refused unless every row is visible.
             with suppress(Forbidden, BadRequest):
-                RETRY(self._call)("GET", f"{table.path}/data?maxResults=1")
+                self._call("GET", f"{table.path}/data?maxResults=1")
                 return False
         return True
 
     def midnight(self, project: str, location: str) -> datetime:
         # A project or its organisation may set default_time_zone, which only SQL can see.
-        with explained(BIGQUERY, Rejected):
+        with explain_refusals(BIGQUERY, Rejected):
             (row,) = self._client.query_and_wait(
                 "SELECT TIMESTAMP(CURRENT_DATE())",
                 project=self._project_or_default(project),
@@ -148,23 +148,25 @@ class BigQueryWarehouse:
 
     def grants(self, target: Target) -> Sequence[Grant]:
         # The client refuses to ask for a policy that has conditions.
-        table = TableReference(self._dataset(target), quote(target.name, safe=""))
+        table = self._reference(target)
         request = {"options": {"requestedPolicyVersion": 3}}
-        with explained(BIGQUERY, Rejected):
-            policy = RETRY(self._call)("POST", f"{table.path}:getIamPolicy", request)
+        with explain_refusals(BIGQUERY, Rejected):
+            policy = self._call("POST", f"{table.path}:getIamPolicy", request)
         return [
             Grant(binding["role"], tuple(binding["members"]), "condition" in binding)
             for binding in policy.get("bindings", ())
         ]
 
     def datasets(self, project: str) -> Sequence[str]:
-        with explained(BIGQUERY, Rejected):
-            listed = self._client.list_datasets(self._project_or_default(project), **_DEADLINES)
+        with explain_refusals(BIGQUERY, Rejected):
+            listed = self._client.list_datasets(self._project_or_default(project), **CALL_OPTIONS)
             return [each.dataset_id for each in listed]
 
     def tables(self, dataset: Target) -> Sequence[Listed]:
-        with explained(BIGQUERY, Rejected), _absence_allowed(), suppress(Forbidden):
-            listed = self._client.list_tables(self._dataset(dataset), page_size=1000, **_DEADLINES)
+        with explain_refusals(BIGQUERY, Rejected), _ignore_not_found(), suppress(Forbidden):
+            listed = self._client.list_tables(
+                self._dataset(dataset), page_size=1000, **CALL_OPTIONS
+            )
             return [
                 Listed(
                     Target(dataset.database, dataset.schema, each.table_id),
@@ -176,22 +178,22 @@ class BigQueryWarehouse:
         return ()
 
     def has_dataset(self, target: Target) -> bool:
-        with explained(BIGQUERY, Rejected), _absence_allowed():
-            with suppress(Forbidden):  # The dry run will say so, if it is missing after all.
+        with explain_refusals(BIGQUERY, Rejected), _ignore_not_found():
+            with suppress(Forbidden):  # If the dataset is missing, the dry run will report that.
                 dataset = self._dataset(target)
-                self._client.get_dataset(dataset, dataset_view=DatasetView.METADATA, **_DEADLINES)
+                self._client.get_dataset(dataset, dataset_view=DatasetView.METADATA, **CALL_OPTIONS)
             return True
         return False
 
     def ensure_dataset(self, target: Target, location: str) -> None:
         dataset = self._dataset(target)
-        with explained(BIGQUERY, Rejected):
+        with explain_refusals(BIGQUERY, Rejected):
             try:
-                self._client.get_dataset(dataset, dataset_view=DatasetView.METADATA, **_DEADLINES)
+                self._client.get_dataset(dataset, dataset_view=DatasetView.METADATA, **CALL_OPTIONS)
             except NotFound:
                 self._create_dataset(dataset, location)
             except Forbidden:
-                # It may well exist, and its tables be ours to write. If not, the job will say so.
+                # The dataset may exist, with writable tables. If not, the job will report that.
                 with suppress(Forbidden):
                     self._create_dataset(dataset, location)
 
@@ -203,13 +205,13 @@ class BigQueryWarehouse:
         try:
             RETRY(self._client.query, earlier_failures.append)(request.sql, config, **place, **once)
         except Exception as failure:
-            if isinstance(failure, Conflict) and not _says(failure, _RELATION_EXISTS):
+            if isinstance(failure, Conflict) and not _message_matches(failure, _RELATION_EXISTS):
                 raise JobExists(request.ref.id) from failure
             if isinstance(failure.__cause__, requests.ReadTimeout):
                 raise Unanswered(request.ref.id) from failure
             diagnostic = refusal(failure, BIGQUERY)
-            # An earlier try may have started the job, and BigQuery can lose sight of a new one.
-            if not diagnostic or earlier_failures or _says(failure, "Not found: Job"):
+            # An earlier try may have started the job, and a new job can be briefly invisible.
+            if not diagnostic or earlier_failures or _message_matches(failure, "Not found: Job"):
                 raise
             fix = resources.job_fix(diagnostic.message, request.reservation) or diagnostic.fix
             raise Rejected(Diagnostic(diagnostic.message, fix, code=diagnostic.code)) from failure
@@ -218,38 +220,38 @@ class BigQueryWarehouse:
         deadline = time.monotonic() + wait_seconds
         while True:
             self._wait(ref, deadline - time.monotonic())
-            job = self._look(ref)
+            job = self._poll(ref)
             if job is not None and job.state == "DONE":
-                return self._finished(job)
+                return self._finished_job(job)
             seconds_left = deadline - time.monotonic()
             if seconds_left <= 0:
                 return None if job is None else Job(created_at=job.created, labels=job.labels)
             time.sleep(min(_PAUSE_SECONDS, seconds_left))
 
     def cancel(self, ref: JobRef) -> None:
-        with explained(BIGQUERY, Rejected), _absence_allowed():
-            self._client.cancel_job(**self._place(ref), **_DEADLINES)
+        with explain_refusals(BIGQUERY, Rejected), _ignore_not_found():
+            self._client.cancel_job(**self._place(ref), **CALL_OPTIONS)
 
     def estimate(self, request: JobRequest) -> Estimate:
         config = self._config(request)
         config.dry_run, config.use_query_cache = True, False
         place = self._place(request.ref)
         del place["job_id"]
-        with explained(BIGQUERY, Rejected):
+        with explain_refusals(BIGQUERY, Rejected):
             slow: dict[str, Any] = {"retry": RETRY, "job_retry": None, "timeout": _INSERT_SECONDS}
             job = self._client.query(request.sql, config, **place, **slow)
         return Estimate(job.total_bytes_processed or 0, _columns(job.schema or ()))
 
     def columns(self, ref: JobRef) -> tuple[Column, ...]:
-        with explained(BIGQUERY, Rejected), _absence_allowed():
-            job = cast(QueryJob, self._client.get_job(**self._place(ref), **_DEADLINES))
-            return _columns(job.result(job_retry=None, **_DEADLINES).schema)
+        with explain_refusals(BIGQUERY, Rejected), _ignore_not_found():
+            job = cast(QueryJob, self._client.get_job(**self._place(ref), **CALL_OPTIONS))
+            return _columns(job.result(job_retry=None, **CALL_OPTIONS).schema)
         return ()
 
     def rows(self, ref: JobRef) -> Iterator[Row]:
-        with explained(BIGQUERY, Rejected):
-            job = cast(QueryJob, self._client.get_job(**self._place(ref), **_DEADLINES))
-            for row in job.result(job_retry=None, **_DEADLINES):
+        with explain_refusals(BIGQUERY, Rejected):
+            job = cast(QueryJob, self._client.get_job(**self._place(ref), **CALL_OPTIONS))
+            for row in job.result(job_retry=None, **CALL_OPTIONS):
                 yield dict(row)
 
     def _config(self, request: JobRequest) -> QueryJobConfig:
@@ -265,18 +267,30 @@ class BigQueryWarehouse:
             )
         return config
 
-    def _call(self, method: str, path: str, body: object = None) -> Any:
+    @RETRY
+    def _call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: Mapping[str, str] | None = None,
+        seconds: float = REQUEST_SECONDS,
+    ) -> Any:
+        """Call the REST API directly, for what the client library cannot do."""
         url = f"{self._endpoint}/bigquery/v2{path}"
-        response = self._session.request(method, url, json=body, timeout=REQUEST_SECONDS)
+        response = self._session.request(method, url, params=query, json=body, timeout=seconds)
         if not response.ok:
             raise from_http_response(response)  # type: ignore[no-untyped-call]
         return response.json()
 
     def _table(self, target: Target) -> Table | None:
-        table = TableReference(self._dataset(target), quote(target.name, safe=""))
-        with explained(BIGQUERY, Rejected), _absence_allowed():
-            return self._client.get_table(table, **_DEADLINES)
+        table = self._reference(target)
+        with explain_refusals(BIGQUERY, Rejected), _ignore_not_found():
+            return self._client.get_table(table, **CALL_OPTIONS)
         return None
+
+    def _reference(self, target: Target) -> TableReference:
+        return TableReference(self._dataset(target), quote(target.name, safe=""))
 
     def _project_or_default(self, project: str) -> str:
         if not (project or self._project):
@@ -298,12 +312,12 @@ class BigQueryWarehouse:
         dataset = Dataset(reference)
         dataset.location = location or self._location
         with suppress(Conflict):
-            self._client.create_dataset(dataset, **_DEADLINES)
+            self._client.create_dataset(dataset, **CALL_OPTIONS)
 
     def _wait(self, ref: JobRef, seconds: float) -> None:
         """Let BigQuery hold a request until the job ends. It may answer early, or not at all.
 
-        The client has no such call that gives up in under two minutes.
+        The client library's equivalent cannot time out in under two minutes.
         """
         if seconds <= 0:
             return
@@ -314,27 +328,26 @@ class BigQueryWarehouse:
         with suppress(requests.RequestException, GoogleAuthError):
             self._session.get(url, params=query, timeout=seconds + 1)
 
-    def _look(self, ref: JobRef) -> QueryJob | None:
-        with explained(BIGQUERY, Rejected), _absence_allowed():
-            return cast(QueryJob, self._client.get_job(**self._place(ref), **_SHORT_DEADLINES))
+    def _poll(self, ref: JobRef) -> QueryJob | None:
+        with explain_refusals(BIGQUERY, Rejected), _ignore_not_found():
+            return cast(QueryJob, self._client.get_job(**self._place(ref), **_POLL_OPTIONS))
         return None
 
-    def _finished(self, job: QueryJob) -> Job:
+    def _finished_job(self, job: QueryJob) -> Job:
         statements: Sequence[QueryJob] = []
         rows_written = None
-        # These figures need further requests, permissions and optional fields. Whatever goes
-        # wrong with them is no reason to withhold the verdict.
+        # These figures need further requests, permissions and optional fields. A failure to get
+        # them must not hide the job's result.
         with suppress(Exception):
             statements = self._children(job) if job.num_child_jobs else [job]
-            if (
-                job.num_child_jobs or not job.error_result
-            ) and job.num_child_jobs <= _MOST_STATEMENTS:
+            may_have_written = job.num_child_jobs or not job.error_result
+            if may_have_written and job.num_child_jobs <= _MOST_STATEMENTS:
                 rows_written = self._rows_written(statements)
         return resources.finished_job(job, statements, rows_written)
 
     def _children(self, script: QueryJob) -> list[QueryJob]:
         children = self._client.list_jobs(
-            script.project, script.job_id, max_results=_MOST_STATEMENTS, **_SHORT_DEADLINES
+            script.project, script.job_id, max_results=_MOST_STATEMENTS, **_POLL_OPTIONS
         )
         return [child for child in children if isinstance(child, QueryJob)]
 
@@ -344,7 +357,7 @@ class BigQueryWarehouse:
             case []:
                 return resources.rows_changed(statements)
             case [table]:
-                size: int | None = self._client.get_table(table, **_SHORT_DEADLINES).num_rows
+                size: int | None = self._client.get_table(table, **_POLL_OPTIONS).num_rows
                 # Never 0 for a script that changed rows, or resuming would run it again.
                 return size or resources.rows_changed(statements) or size
         return None
@@ -355,16 +368,16 @@ def _columns(schema: Iterable[SchemaField]) -> tuple[Column, ...]:
 
 
 @contextmanager
-def _absence_allowed() -> Iterator[None]:
-    """Swallow BigQuery's own 404 only: a table taken for absent would be built anew."""
+def _ignore_not_found() -> Iterator[None]:
+    """Ignore only BigQuery's own 404. A table wrongly taken as absent would be rebuilt."""
     try:
         yield
     except NotFound as failure:
-        complaint = complaint_in(failure)
-        if not complaint or complaint.reason != "notFound":
+        reply = error_reply_of(failure)
+        if not reply or reply.reason != "notFound":
             raise
 
 
-def _says(failure: Exception, pattern: str) -> bool:
-    complaint = complaint_in(failure)
-    return bool(complaint and re.match(pattern, complaint.message, re.IGNORECASE))
+def _message_matches(failure: Exception, pattern: str) -> bool:
+    reply = error_reply_of(failure)
+    return bool(reply and re.match(pattern, reply.message, re.IGNORECASE))

@@ -1,4 +1,4 @@
-"""Reads BigQuery's jobs in the terms of the warehouse port."""
+"""Converts BigQuery's jobs to the types of the warehouse port."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from google.cloud.bigquery import QueryJob, TableReference
 
 from sqlbaton.engine.ports import Fault, Job, JobError
-from sqlbaton.gcp.failures import Complaint, fix_for, is_passing_reason
+from sqlbaton.gcp.failures import ErrorReply, fix_for, is_transient_reason
 from sqlbaton.gcp.services import BIGQUERY
 from sqlbaton_compiler.model.graph import WORKING_TABLE
 
-# Collisions with other writers come under the same reasons as faulty SQL.
+# BigQuery gives a collision with another writer the same reason code as faulty SQL.
 _COLLISION = re.compile("due to concurrent update|Too many DML statements outstanding")
 _RESERVATION_ID = re.compile(r"(.+):([\w-]+)\.([\w-]+)")
-# The word alone, since a table or a column may well be called "reservation".
+# Matches "reservation" only as a plain word, because a table or a column may have that name.
 _ABOUT_RESERVATION = re.compile(
     r"bigquery\.reservations\.use|reservation_override_mode|@@reservation"
     r"|^(?!.* at \[\d+:\d+\]).*(?<![\w.`-])reservation(?![\w`]|\.\w)",
@@ -42,9 +42,9 @@ def job_fix(message: str, reservation: str | None) -> str:
 
 
 def finished_job(job: QueryJob, statements: Sequence[QueryJob], rows_written: int | None) -> Job:
-    """Describe a job that is done. A script has totals of its own, but shows no reservation."""
+    """Describe a job that is done. A script's reservation shows only on its statements."""
     reservations = {each.reservation_id for each in (job, *statements) if each.reservation_id}
-    slot_ms = job._properties["statistics"].get("totalSlotMs")  # The client has no name for it.
+    slot_ms = job._properties["statistics"].get("totalSlotMs")  # The client has no property for it.
     return Job(
         created_at=job.created,
         ended_at=job.ended or job.created,
@@ -59,7 +59,7 @@ def finished_job(job: QueryJob, statements: Sequence[QueryJob], rows_written: in
 
 
 def _was_filtered(job: QueryJob) -> bool:
-    statistics = job._properties["statistics"]  # The client has no names for these.
+    statistics = job._properties["statistics"]  # The client has no properties for these.
     return bool(
         statistics.get("rowLevelSecurityStatistics", {}).get("rowLevelSecurityApplied")
         or statistics.get("dataMaskingStatistics", {}).get("dataMaskingApplied")
@@ -67,7 +67,7 @@ def _was_filtered(job: QueryJob) -> bool:
 
 
 def tables_built(statements: Iterable[QueryJob]) -> set[TableReference]:
-    """Find the lasting tables that were made from a query, for which no job counts rows."""
+    """Find the permanent tables that were created from a query. No job reports their rows."""
     return {
         statement.ddl_target_table
         for statement in statements
@@ -79,7 +79,7 @@ def tables_built(statements: Iterable[QueryJob]) -> set[TableReference]:
 
 
 def rows_changed(statements: Iterable[QueryJob]) -> int | None:
-    """Add up the rows that DML changed in lasting tables."""
+    """Add up the rows that DML changed in permanent tables."""
     counts = [
         statement.num_dml_affected_rows
         for statement in statements
@@ -100,14 +100,14 @@ def _job_error(job: QueryJob) -> JobError | None:
     reason, message = job.error_result.get("reason", ""), job.error_result.get("message", "")
     if reason == "stopped":  # BigQuery also stops a job that has run out of time.
         return JobError(Fault.PERMANENT if "timed out" in message else Fault.STOPPED, message)
-    if is_passing_reason(reason, message) or _COLLISION.search(message):
+    if is_transient_reason(reason, message) or _COLLISION.search(message):
         return JobError(Fault.TRANSIENT, message)
     fix = job_fix(message, job.configuration.reservation)
-    fix = fix or fix_for(Complaint(400, reason, message), BIGQUERY)
+    fix = fix or fix_for(ErrorReply(400, reason, message), BIGQUERY)
     return JobError(Fault.PERMANENT, f"{message}\n  fix: {fix}" if fix else message)
 
 
 def _resource_name(reservation_id: str) -> str:
-    """Spell `project:US.name` the way a reservation is asked for."""
+    """Convert `project:US.name` to the resource name that a job's configuration takes."""
     parts = _RESERVATION_ID.fullmatch(reservation_id)
     return parts.expand(r"projects/\1/locations/\2/reservations/\3") if parts else reservation_id

@@ -1,4 +1,4 @@
-"""Reads and annotates BigQuery's tables in the terms of the warehouse port."""
+"""Converts BigQuery's tables to the types of the warehouse port, and applies notes to them."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ def table_info(table: Table) -> TableInfo:
     return TableInfo(
         type=type_in_words(table.table_type),
         columns=tuple(map(as_column, fields)),
-        # Nothing documents that replacing a table with a clone renews its time of creation.
+        # BigQuery does not document that replacing a table with a clone resets `created`.
         created_at=max(table.created, cloned_at) if cloned_at else table.created,
         modified_at=table.modified,
         row_count=table.num_rows if table.table_type in ("TABLE", "SNAPSHOT", None) else None,
@@ -73,9 +73,9 @@ def annotate(table: Table, notes: Notes) -> list[str]:
     before = _fields(table)
     fields = deepcopy(before)
     _extend(fields, notes.structs, is_nested=False)
-    docs = {_folded(doc.path): doc for doc in notes.columns}
+    docs = {_casefold(doc.path): doc for doc in notes.columns}
     for path, field in _with_paths(fields):
-        if doc := docs.get(_folded(path)):
+        if doc := docs.get(_casefold(path)):
             field.update(_properties(doc, _doc(path, field)))
     clustering = table.clustering_fields if notes.cluster_by is None else list(notes.cluster_by)
     wanted = {
@@ -90,13 +90,13 @@ def annotate(table: Table, notes: Notes) -> list[str]:
     return list(changes)
 
 
-def unguarded(table: Table, notes: Notes) -> list[str]:
+def unguarded_columns(table: Table, notes: Notes) -> list[str]:
     """Name the columns that lack a guard which the notes give them."""
-    present = {_folded(path): _doc(path, field) for path, field in _with_paths(_fields(table))}
+    present = {_casefold(path): _doc(path, field) for path, field in _with_paths(_fields(table))}
     return [
         ".".join(doc.path)
         for doc in notes.columns
-        if (now := present.get(_folded(doc.path)))
+        if (now := present.get(_casefold(doc.path)))
         and _properties(doc, now).keys() - {"description"}
     ]
 
@@ -119,7 +119,7 @@ def _doc(path: tuple[str, ...], field: Field) -> ColumnDoc:
 
 
 def _properties(doc: ColumnDoc, now: ColumnDoc) -> Field:
-    """Return the properties of a field that must change for it to say what the doc says."""
+    """Return the properties of a field that must change to match `doc`."""
     properties: Field = {}
     if doc.description not in ("", now.description):
         properties["description"] = doc.description
@@ -158,7 +158,7 @@ def _key_columns(constraints: Mapping[str, Any]) -> tuple[str, ...]:
     return (*constraints.get("primaryKey", {}).get("columns", ()), *foreign)
 
 
-def _folded(path: Sequence[str]) -> tuple[str, ...]:
+def _casefold(path: Sequence[str]) -> tuple[str, ...]:
     return tuple(map(str.casefold, path))
 
 

@@ -1,4 +1,4 @@
-"""Where each Google service is reached, as whom, and how long a call may take."""
+"""The endpoint, credentials and timeouts of each Google service."""
 
 import os
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from google.auth.exceptions import DefaultCredentialsError
 from google.auth.transport.requests import AuthorizedSession
 from requests.adapters import HTTPAdapter
 
-from sqlbaton.gcp.failures import is_passing
+from sqlbaton.gcp.failures import is_transient
 from sqlbaton.gcp.services import Service
 from sqlbaton_compiler.model.errors import UsageError
 
@@ -24,14 +24,15 @@ DRIVE_SCOPE = "https://www.googleapis.com/auth/drive"
 
 THREADS = 64
 
-# A call starts no try after ten seconds, so a service that hangs costs a handler twenty at most.
+# No try starts after ten seconds, so a service that hangs delays a handler by twenty at most.
 REQUEST_SECONDS = 10.0
-RETRY = Retry(is_passing, initial=0.2, maximum=2.0, timeout=10.0)
+RETRY = Retry(is_transient, initial=0.2, maximum=2.0, timeout=10.0)
+CALL_OPTIONS: dict[str, Any] = {"retry": RETRY, "timeout": REQUEST_SECONDS}
 
 
 @dataclass(frozen=True)
 class Connection:
-    """The way to one service. `project` is that of the credentials, if they name one."""
+    """How to reach one service. `project` is the credentials' project, if they have one."""
 
     endpoint: str
     credentials: Credentials
@@ -43,12 +44,12 @@ class Connection:
 
     def session(self) -> requests.Session:
         session: requests.Session = AuthorizedSession(self.credentials)  # type: ignore[no-untyped-call]
-        equip(session)
+        configure_session(session)
         return session
 
 
-class Patience(float):
-    """A timeout that stands, though it is longer than other requests are allowed."""
+class LongTimeout(float):
+    """A timeout that `_TimeoutAdapter` does not shorten."""
 
 
 def connect(service: Service, scopes: Sequence[str] = (CLOUD_SCOPE,)) -> Connection:
@@ -77,18 +78,18 @@ def default_credentials(scopes: Sequence[str] = (CLOUD_SCOPE,)) -> tuple[Credent
     return credentials, project or ""
 
 
-def equip(session: requests.Session) -> None:
+def configure_session(session: requests.Session) -> None:
     """Give a session a connection for every thread, and a deadline for every request."""
     for scheme in ("http://", "https://"):
-        session.mount(scheme, _PromptAdapter(pool_maxsize=THREADS))
+        session.mount(scheme, _TimeoutAdapter(pool_maxsize=THREADS))
 
 
-class _PromptAdapter(HTTPAdapter):
-    """Overrules the libraries, which allow two minutes for results and for tokens."""
+class _TimeoutAdapter(HTTPAdapter):
+    """Caps each timeout, because Google's libraries allow two minutes for results and tokens."""
 
     def send(  # type: ignore[override]
         self, request: requests.PreparedRequest, *, timeout: object = None, **options: Any
     ) -> requests.Response:
-        longest = timeout if isinstance(timeout, Patience) else 2 * REQUEST_SECONDS
+        longest = timeout if isinstance(timeout, LongTimeout) else 2 * REQUEST_SECONDS
         seconds = min(timeout, longest) if isinstance(timeout, int | float) else longest
         return super().send(request, timeout=seconds, **options)

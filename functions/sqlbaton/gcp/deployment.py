@@ -30,7 +30,7 @@ TASK_SECONDS = 500  # A push must be answered within ten minutes.
 
 
 class Function:
-    """Built at its first request, once however many threads arrive on a cold instance."""
+    """A Cloud Run function whose router is built once, at its first request."""
 
     def __init__(self, build: Callable[[], Router]) -> None:
         self.build = build
@@ -204,7 +204,7 @@ def notifier() -> Router:
 
 
 def _subscription(kind: type | UnionType, handle: Callable[[Any], None]) -> Route:
-    """Take a push subscription's messages. A success acknowledges; any other reply does not."""
+    """Make the route of a push subscription. Only a successful reply acknowledges a message."""
 
     def receive(request: Request) -> Response:
         try:
@@ -212,12 +212,12 @@ def _subscription(kind: type | UnionType, handle: Callable[[Any], None]) -> Rout
             if not isinstance(message, kind):
                 raise ValueError(f"This function does not take {message!r}")
         except ValueError as error:
-            _LOGS.malformed(str(error))  # It would be no better the next time.
+            _LOGS.malformed(str(error))  # Acknowledge it, as a redelivery would fail too.
             return Response(status=HTTPStatus.NO_CONTENT)
         try:
             handle(message)
         except Rejected as rejection:
-            # A refused message would pause the whole subscription, and the tick will try again.
+            # Acknowledge, as a failed push slows the whole subscription. The tick tries again.
             _LOGS.crashed(rejection)
         return Response(status=HTTPStatus.NO_CONTENT)
 
@@ -229,7 +229,7 @@ def _engine(home: Home | None = None) -> Engine:
 
 
 def _home() -> Home:
-    """Only the function that starts runs needs it."""
+    """Identify this deployment as an owner of tables. Only the API needs this."""
     source = in_repository(setting("SQLBATON_REPOSITORY"), setting("SQLBATON_FOLDER"))
     return Home(lambda: source, f"{setting('SQLBATON_PREFIX')}-in-{setting('SQLBATON_PROJECT')}")
 

@@ -1,4 +1,4 @@
-"""What a function learns from its environment. infra/ sets each variable."""
+"""A function's settings and secrets, from its environment. infra/ sets each variable."""
 
 import os
 from collections.abc import Callable
@@ -21,7 +21,7 @@ def setting(name: str, optional: bool = False) -> str:
 
 
 def secret(name: str) -> Callable[[], str | None]:
-    """Give the variable's value or else, freshly, that of the secret that `<name>_NAME` names."""
+    """Make a reader of the variable, or else of the secret in `<name>_NAME`, cached briefly."""
 
     @lru_cache(maxsize=1)
     def during(_period: int) -> str | None:

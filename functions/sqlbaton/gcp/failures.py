@@ -1,7 +1,7 @@
-"""Tells a refusal by Google from a failure that may pass, and names the fix for a refusal.
+"""Separates Google's permanent refusals from transient failures, and names each refusal's fix.
 
-Only what is known to be lasting counts as a refusal. The rest is raised as it came, which the
-engine takes for "unknown".
+Only a failure that is known to be permanent counts as a refusal. Any other is raised unchanged,
+and the engine treats its outcome as unknown.
 """
 
 import http.client
@@ -44,7 +44,7 @@ _BROKEN_CONNECTIONS = (
     auth.TransportError,
 )
 # BigQuery sends several of these with a 400 or a 403.
-_PASSING_REASONS = {
+_TRANSIENT_REASONS = {
     "ABORTED",
     "backendError",
     "badGateway",
@@ -56,7 +56,7 @@ _PASSING_REASONS = {
     "tableUnavailable",
     "userRateLimitExceeded",
 }
-_QUOTA_OF_THE_MOMENT = re.compile(
+_SHORT_TERM_QUOTA = re.compile(
     r"concurrent|queued|pending \+ running|per (second|minute)", re.IGNORECASE
 )
 # The library's own `retryable` is false for an outage of the metadata server or of a proxy.
@@ -66,8 +66,8 @@ _TOKEN_REFUSED = re.compile(
 )
 
 
-class Complaint(NamedTuple):
-    """An error reply. The reason is empty if the body is not Google's JSON."""
+class ErrorReply(NamedTuple):
+    """`reason` is empty if the body is not Google's JSON."""
 
     status: int
     reason: str
@@ -89,37 +89,37 @@ class _Reply(msgspec.Struct):
     error: _Error
 
 
-def complaint_in(failure: Exception) -> Complaint | None:
-    """Read the reply behind an exception, which each client library words in its own way."""
+def error_reply_of(failure: Exception) -> ErrorReply | None:
+    """Read the HTTP reply behind an exception, whose own text differs between libraries."""
     response = getattr(failure, "response", None)
     if not isinstance(response, requests.Response):
         return None
     try:
         error = msgspec.json.decode(response.content, type=_Reply).error
     except msgspec.DecodeError:
-        return Complaint(response.status_code, "", response.text[:500])
+        return ErrorReply(response.status_code, "", response.text[:500])
     reasons = (cause.reason for cause in error.errors + error.details if cause.reason)
-    return Complaint(response.status_code, next(reasons, error.status), error.message)
+    return ErrorReply(response.status_code, next(reasons, error.status), error.message)
 
 
-def is_passing_reason(reason: str, message: str) -> bool:
+def is_transient_reason(reason: str, message: str) -> bool:
     if reason == "quotaExceeded":
-        return bool(_QUOTA_OF_THE_MOMENT.search(message))
-    return reason in _PASSING_REASONS
+        return bool(_SHORT_TERM_QUOTA.search(message))
+    return reason in _TRANSIENT_REASONS
 
 
-def is_rate_limit(complaint: Complaint) -> bool:
-    """BigQuery sends these with a 403."""
-    return complaint.status == 429 or complaint.reason.lower().endswith("ratelimitexceeded")
+def is_rate_limit(reply: ErrorReply) -> bool:
+    """Also check the reason, because BigQuery sends a rate limit as a 403."""
+    return reply.status == 429 or reply.reason.lower().endswith("ratelimitexceeded")
 
 
-def is_passing(failure: Exception) -> bool:
+def is_transient(failure: Exception) -> bool:
     """Whether the same request may work in a moment."""
     if isinstance(failure, auth.RefreshError):
         return not _TOKEN_REFUSED.search(str(failure))
-    if complaint := complaint_in(failure):
-        status, reason, message = complaint
-        return status >= 500 or status in (408, 429, 499) or is_passing_reason(reason, message)
+    if reply := error_reply_of(failure):
+        status, reason, message = reply
+        return status >= 500 or status in (408, 429, 499) or is_transient_reason(reason, message)
     return isinstance(failure, _BROKEN_CONNECTIONS)
 
 
@@ -146,45 +146,45 @@ def credentials_refusal(failure: Exception) -> Diagnostic | None:
 
 def refusal(failure: Exception, service: Service) -> Diagnostic | None:
     """Explain a failure that repeating the request will not cure; None for any other."""
-    complaint = complaint_in(failure) if isinstance(failure, GoogleAPICallError) else None
-    if complaint is None:
+    reply = error_reply_of(failure) if isinstance(failure, GoogleAPICallError) else None
+    if reply is None:
         return credentials_refusal(failure)
-    if is_passing(failure) or complaint.status not in (400, 401, 403, 404, 409, 413):
+    if is_transient(failure) or reply.status not in (400, 401, 403, 404, 409, 413):
         return None
-    message = f"{service.title} refused the request: {complaint.message}"
-    is_missing = complaint.status == 404 or complaint.reason == "notFound"
+    message = f"{service.title} refused the request: {reply.message}"
+    is_missing = reply.status == 404 or reply.reason == "notFound"
     code = "not-found" if is_missing else "google-refused"
-    return Diagnostic(message, fix_for(complaint, service), code=code)
+    return Diagnostic(message, fix_for(reply, service), code=code)
 
 
-def fix_for(complaint: Complaint, service: Service) -> str:
-    if re.search("Drive credentials|Google Drive scope", complaint.message):
+def fix_for(reply: ErrorReply, service: Service) -> str:
+    if re.search("Drive credentials|Google Drive scope", reply.message):
         return ALLOW_DRIVE
-    if complaint.status == 401 or "insufficient authentication scopes" in complaint.message:
+    if reply.status == 401 or "insufficient authentication scopes" in reply.message:
         return LOG_IN
-    if "requires a quota project" in complaint.message:
+    if "requires a quota project" in reply.message:
         return "Run `gcloud auth application-default set-quota-project PROJECT`."
-    if complaint.reason in ("accessNotConfigured", "SERVICE_DISABLED") or re.search(
-        "has not enabled|has not been used in project", complaint.message
+    if reply.reason in ("accessNotConfigured", "SERVICE_DISABLED") or re.search(
+        "has not enabled|has not been used in project", reply.message
     ):
         return f"Run `gcloud services enable {service.host}` for that project."
-    if complaint.reason in ("billingNotEnabled", "BILLING_DISABLED", "accountDisabled"):
+    if reply.reason in ("billingNotEnabled", "BILLING_DISABLED", "accountDisabled"):
         return "Run `gcloud billing projects link PROJECT --billing-account ACCOUNT`."
-    if complaint.reason == "quotaExceeded":
+    if reply.reason == "quotaExceeded":
         return "Wait for the quota to refill, or raise it under IAM & Admin > Quotas."
-    if is_rate_limit(complaint):
+    if is_rate_limit(reply):
         return "Wait a minute, and try again."
-    if re.search("VPC Service Controls|vpcServiceControls", complaint.message):
+    if re.search("VPC Service Controls|vpcServiceControls", reply.message):
         return "Call from inside the service perimeter, or ask its administrator for a way in."
-    if re.search(r"tables\.setCategory|taxonomies\.get", complaint.message):
+    if re.search(r"tables\.setCategory|taxonomies\.get", reply.message):
         return _ALLOW_POLICY_TAGS
-    if complaint.status == 403 or complaint.reason == "accessDenied":
+    if reply.status == 403 or reply.reason == "accessDenied":
         return f"Grant the caller {service.roles}."
     return ""
 
 
 @contextmanager
-def explained(service: Service, kind: type[UserError] = Misconfigured) -> Iterator[None]:
+def explain_refusals(service: Service, kind: type[UserError] = Misconfigured) -> Iterator[None]:
     """Turn the service's refusals into errors that name the fix."""
     try:
         yield

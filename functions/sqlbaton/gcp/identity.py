@@ -1,4 +1,4 @@
-"""ID tokens, with which a caller proves itself to a Cloud Run service that IAM guards."""
+"""ID tokens, which authenticate a caller to a Cloud Run service behind IAM."""
 
 # mypy: allow-untyped-calls
 
@@ -10,7 +10,7 @@ from google.auth.transport.requests import Request
 from google.oauth2 import credentials as user
 from google.oauth2 import service_account
 
-from sqlbaton.gcp.connection import CLOUD_SCOPE, RETRY, default_credentials, equip
+from sqlbaton.gcp.connection import CLOUD_SCOPE, RETRY, configure_session, default_credentials
 from sqlbaton.gcp.failures import credentials_refusal
 from sqlbaton_compiler.model.errors import Diagnostic, Misconfigured
 
@@ -33,7 +33,7 @@ def identity_token(audience: str) -> str:
     try:
         credentials, _ = default_credentials()
         with requests.Session() as session:
-            equip(session)
+            configure_session(session)
             token: str | None = RETRY(_fetch)(credentials, audience, Request(session))
     except GoogleAuthError as failure:
         if diagnostic := credentials_refusal(failure):
@@ -48,7 +48,7 @@ def _fetch(credentials: Credentials, audience: str, request: Request) -> str | N
     identity: Credentials
     match credentials:
         case user.Credentials():
-            # A person cannot choose the audience. Cloud Run accepts the one that gcloud has.
+            # User credentials cannot choose the audience. Cloud Run accepts gcloud's audience.
             credentials.refresh(request)
             return credentials.id_token  # type: ignore[no-any-return]
         case service_account.Credentials():
@@ -75,7 +75,7 @@ def _fetch(credentials: Credentials, audience: str, request: Request) -> str | N
 
 
 def _as_service_account(federated: external_account.Credentials) -> Credentials:
-    """The federated identity itself asks, since the account may not make tokens for itself."""
+    """Impersonate from the federated identity, as an account may not make tokens for itself."""
     if not federated.service_account_email:
         raise Misconfigured(_NO_ACCOUNT)
     info = {key: value for key, value in federated.info.items() if "impersonation" not in key}

@@ -1,4 +1,4 @@
-"""Links into the Logs Explorer. Unlike the API's pages, it opens in a browser."""
+"""Links to the Logs Explorer. Unlike the API's pages, these open directly in a browser."""
 
 from datetime import timedelta
 from urllib.parse import quote

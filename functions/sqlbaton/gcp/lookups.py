@@ -1,4 +1,4 @@
-"""What Google says of projects, their policies and their data. Every call only reads."""
+"""Read-only lookups of Google Cloud projects, their policies and their data."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -12,7 +12,7 @@ from sqlbaton_compiler.model.graph import Target
 
 T = TypeVar("T")
 
-# A refusal names the service's roles, and to look takes less than to use.
+# A refusal's fix names these roles. A lookup needs a weaker role than a deployment does.
 _BIGQUERY = replace(services.BIGQUERY, roles="roles/bigquery.metadataViewer on the dataset")
 _SECRETS = replace(services.SECRET_MANAGER, roles="roles/secretmanager.viewer on the secret")
 
@@ -213,7 +213,7 @@ class Lookups:
         return self._find(services.RESERVATIONS, path, _Reply) is not None
 
     def sharings(self, file: str) -> list[Sharing]:
-        """List whom a file in Google Drive is shared with."""
+        """List the permissions of a file in Google Drive."""
         path = f"drive/v3/files/{segment(file)}/permissions"
         query = {"fields": "nextPageToken,permissions(type,emailAddress)"}
         query["supportsAllDrives"] = "true"

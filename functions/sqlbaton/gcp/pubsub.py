@@ -7,8 +7,8 @@ from google.pubsub_v1 import PublisherClient, PubsubMessage
 from google.pubsub_v1.services.publisher.transports import PublisherRestTransport
 
 from sqlbaton.engine.messages import Message, Topic
-from sqlbaton.gcp.connection import REQUEST_SECONDS, RETRY, connect, equip
-from sqlbaton.gcp.failures import explained
+from sqlbaton.gcp.connection import REQUEST_SECONDS, RETRY, configure_session, connect
+from sqlbaton.gcp.failures import explain_refusals
 from sqlbaton.gcp.services import PUBSUB
 
 # The most that one request may hold. Messages carry only names, so this many stay under its 10 MB.
@@ -19,13 +19,13 @@ class PubSubBus:
     """Publishes in the caller's thread: a function has no CPU once it has responded."""
 
     def __init__(self, project: str, prefix: str) -> None:
-        with explained(PUBSUB):
+        with explain_refusals(PUBSUB):
             connection = connect(PUBSUB)
-        # Made here because the client, left to itself, speaks only gRPC to an emulator.
+        # Made here because by default the client speaks only gRPC to an emulator.
         transport = PublisherRestTransport(
             host=connection.endpoint, credentials=connection.credentials
         )
-        equip(transport._session)
+        configure_session(transport._session)
         self._client = PublisherClient(transport=transport)
         self._topics = f"projects/{project}/topics/{prefix}"
 
@@ -37,7 +37,7 @@ class PubSubBus:
                 if message.topic is topic
             ]
             for start in range(0, len(encoded), _BATCH):
-                with explained(PUBSUB):
+                with explain_refusals(PUBSUB):
                     self._client.publish(
                         topic=f"{self._topics}-{topic}",
                         messages=encoded[start : start + _BATCH],

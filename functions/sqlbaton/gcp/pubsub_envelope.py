@@ -18,7 +18,7 @@ _MESSAGE: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
 
 def unwrap(body: bytes) -> Message:
-    """Take our message out of a push, or raise ValueError."""
+    """Decode the message in a push, or raise ValueError."""
     try:
         return _MESSAGE.decode(_ENVELOPE.decode(body).message.data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -15,9 +15,9 @@ from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError
 
 from sqlbaton.gcp.connection import CLOUD_SCOPE, DRIVE_SCOPE, REQUEST_SECONDS, RETRY, connect
 from sqlbaton.gcp.failures import (
-    Complaint,
-    complaint_in,
+    ErrorReply,
     credentials_refusal,
+    error_reply_of,
     fix_for,
     is_rate_limit,
 )
@@ -53,7 +53,7 @@ def segment(name: str) -> str:
 
 
 class Reader(ExitStack):
-    """Threads may share one. It remembers replies, and services that cannot be reached."""
+    """A thread-safe client. It caches replies, and remembers services that cannot be reached."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,7 +81,7 @@ class Reader(ExitStack):
         body: Mapping[str, object],
         kind: type[T],
     ) -> T:
-        """Call one of the methods that only read, and yet take a POST."""
+        """Call a read-only method that takes a POST."""
         return self._call(service, "POST", f"{path}:{verb}", kind, json=body)
 
     def pages(self, service: Service, path: str, kind: type[P], **query: str) -> Iterator[P]:
@@ -106,7 +106,9 @@ class Reader(ExitStack):
         try:
             content = RETRY(self._send)(service, method, path, more)
         except (RetryError, GoogleAuthError, requests.RequestException) as error:
-            failure = _explained(error.cause if isinstance(error, RetryError) else error, service)
+            failure = _as_unanswered(
+                error.cause if isinstance(error, RetryError) else error, service
+            )
             if failure.diagnostic.code in (NO_CREDENTIALS, "google-unreachable"):
                 self._out_of_reach[service] = failure
             raise failure from None
@@ -143,16 +145,16 @@ class Reader(ExitStack):
             return self._sessions[service]
 
 
-def _explained(failure: Exception, service: Service) -> Unanswered:
+def _as_unanswered(failure: Exception, service: Service) -> Unanswered:
     if refusal := credentials_refusal(failure):
         return Unanswered(refusal.message, refusal.fix, code=NO_CREDENTIALS)
-    complaint = complaint_in(failure) or Complaint(0, "", type(failure).__name__)
-    if not 400 <= complaint.status < 500:
-        message = f"{service.title} gave no answer: {complaint.message}"
+    reply = error_reply_of(failure) or ErrorReply(0, "", type(failure).__name__)
+    if not 400 <= reply.status < 500:
+        message = f"{service.title} gave no answer: {reply.message}"
         return Unanswered(message, "Check the network, and try again.", code="google-unreachable")
-    status = 429 if is_rate_limit(complaint) else complaint.status
-    if not complaint.reason and status != 429:  # So a 404 does not say that a thing is missing.
+    status = 429 if is_rate_limit(reply) else reply.status
+    if not reply.reason and status != 429:  # A proxy's 404 does not mean that a thing is missing.
         message = f"The request to {service.title} got a {status} that is not Google's."
         return Unanswered(message, "Check any proxy on the way.", code="google-unexpected")
-    message = f"{service.title} refused the request: {complaint.message}"
-    return Unanswered(message, fix_for(complaint, service), status, code="google-refused")
+    message = f"{service.title} refused the request: {reply.message}"
+    return Unanswered(message, fix_for(reply, service), status, code="google-refused")

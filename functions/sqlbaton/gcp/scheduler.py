@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
 
 from google.api_core.exceptions import Conflict, NotFound
 from google.cloud.scheduler_v1 import (
@@ -15,16 +14,15 @@ from google.cloud.scheduler_v1 import (
 )
 
 from sqlbaton.engine.ports import Timer
-from sqlbaton.gcp.connection import REQUEST_SECONDS, RETRY, connect
-from sqlbaton.gcp.failures import explained
+from sqlbaton.gcp.connection import CALL_OPTIONS, connect
+from sqlbaton.gcp.failures import explain_refusals
 from sqlbaton.gcp.services import SCHEDULER
 from sqlbaton_compiler.model.errors import Diagnostic, Misconfigured
 
-# How a damaged job is reported. No schedule is like it, so the job is either put or removed.
+# Stands for a misconfigured job. It equals no schedule, so the job is rewritten or removed.
 DAMAGED = Timer(cron="", time_zone="")
 
-_DEADLINES: dict[str, Any] = {"retry": RETRY, "timeout": REQUEST_SECONDS}
-# Five retries are the most allowed. The wait doubles each time, so a firing outlasts 31 minutes.
+# Five retries are the most allowed. The wait doubles each time, so retries go on for 31 minutes.
 _RETRIES = RetryConfig(retry_count=5, min_backoff_duration=timedelta(minutes=1))
 _MANAGED_FIELDS = ["description", "schedule", "time_zone", "http_target", "retry_config"]
 
@@ -33,7 +31,7 @@ class CloudScheduler:
     def __init__(
         self, project: str, region: str, prefix: str, url: str, service_account: str
     ) -> None:
-        with explained(SCHEDULER):
+        with explain_refusals(SCHEDULER):
             connection = connect(SCHEDULER)
         self._client = CloudSchedulerClient(
             credentials=connection.credentials, client_options=connection.options, transport="rest"
@@ -45,19 +43,13 @@ class CloudScheduler:
         self._token = OidcToken(service_account_email=service_account, audience=url)
 
     def timers(self) -> dict[str, Timer]:
-        with explained(SCHEDULER):
-            jobs = list(self._client.list_jobs(parent=self._parent, **_DEADLINES))
         return {
             name: Timer(job.schedule, job.time_zone) if self._is_sound(job, name) else DAMAGED
-            for job in jobs
-            if (name := self._timer_name(job))
+            for name, job in self._jobs().items()
         }
 
     def paused(self) -> set[str]:
-        with explained(SCHEDULER):
-            jobs = list(self._client.list_jobs(parent=self._parent, **_DEADLINES))
-        paused = (job for job in jobs if job.state == Job.State.PAUSED)
-        return {name for job in paused if (name := self._timer_name(job))}
+        return {name for name, job in self._jobs().items() if job.state == Job.State.PAUSED}
 
     def put(self, name: str, timer: Timer) -> None:
         wanted = Job(
@@ -68,19 +60,25 @@ class CloudScheduler:
             http_target=self._target(name),
             retry_config=_RETRIES,
         )
-        with explained(SCHEDULER):
+        with explain_refusals(SCHEDULER):
             try:
-                self._client.create_job(parent=self._parent, job=wanted, **_DEADLINES)
+                self._client.create_job(parent=self._parent, job=wanted, **CALL_OPTIONS)
             except Conflict:
                 self._update(wanted)
 
     def remove(self, name: str) -> None:
-        with explained(SCHEDULER), suppress(NotFound):
-            if self._timer_name(self._client.get_job(name=self._path(name), **_DEADLINES)):
-                self._client.delete_job(name=self._path(name), **_DEADLINES)
+        with explain_refusals(SCHEDULER), suppress(NotFound):
+            if self._timer_name(self._client.get_job(name=self._path(name), **CALL_OPTIONS)):
+                self._client.delete_job(name=self._path(name), **CALL_OPTIONS)
+
+    def _jobs(self) -> dict[str, Job]:
+        """Return this deployment's jobs, by the names of their timers."""
+        with explain_refusals(SCHEDULER):
+            jobs = self._client.list_jobs(parent=self._parent, **CALL_OPTIONS)
+            return {name: job for job in jobs if (name := self._timer_name(job))}
 
     def _update(self, wanted: Job) -> None:
-        before = self._client.get_job(name=wanted.name, **_DEADLINES)
+        before = self._client.get_job(name=wanted.name, **CALL_OPTIONS)
         if not self._timer_name(before):
             message = f"The Cloud Scheduler job {wanted.name} belongs to someone else."
             raise Misconfigured(
@@ -91,10 +89,10 @@ class CloudScheduler:
                 )
             )
         request = {"job": wanted, "update_mask": {"paths": _MANAGED_FIELDS}}
-        after = self._client.update_job(request, **_DEADLINES)
+        after = self._client.update_job(request, **CALL_OPTIONS)
         # The service does not promise that an update leaves a job paused.
         if before.state == Job.State.PAUSED and after.state != Job.State.PAUSED:
-            self._client.pause_job(name=wanted.name, **_DEADLINES)
+            self._client.pause_job(name=wanted.name, **CALL_OPTIONS)
 
     def _path(self, name: str) -> str:
         return f"{self._parent}/jobs/{self._stem}{name}"
@@ -104,9 +102,9 @@ class CloudScheduler:
         return HttpTarget(uri=uri, http_method=HttpMethod.POST, oidc_token=self._token)
 
     def _timer_name(self, job: Job) -> str | None:
-        """Name the timer if the job is ours.
+        """Return the timer's name if the job belongs to this deployment.
 
-        The id cannot tell: every job of a deployment named `{prefix}-schedule` begins like ours.
+        The id is not enough: the jobs of a deployment named `{prefix}-schedule` start the same way.
         """
         job_id: str = job.name.rpartition("/")[2]
         name = job_id.removeprefix(self._stem)

@@ -6,7 +6,7 @@ from google.api_core.exceptions import NotFound
 from google.cloud.secretmanager_v1 import SecretManagerServiceClient
 
 from sqlbaton.gcp.connection import REQUEST_SECONDS, RETRY, connect
-from sqlbaton.gcp.failures import explained
+from sqlbaton.gcp.failures import explain_refusals
 from sqlbaton.gcp.services import SECRET_MANAGER
 from sqlbaton_compiler.model.errors import Diagnostic, Misconfigured
 
@@ -14,7 +14,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, Misconfigured
 def read_secret(name: str) -> str | None:
     """Read the latest version of `projects/P/secrets/S`; None if it has none, or a blank one.
 
-    The line break that `echo` or an editor leaves at its end is no part of a secret.
+    Surrounding whitespace is removed, because `echo` and editors add a final line break.
     """
     try:
         return _latest_version(name).decode("utf-8-sig").strip() or None
@@ -25,7 +25,7 @@ def read_secret(name: str) -> str | None:
 
 
 def _latest_version(name: str) -> bytes:
-    with explained(SECRET_MANAGER), suppress(NotFound):
+    with explain_refusals(SECRET_MANAGER), suppress(NotFound):
         connection = connect(SECRET_MANAGER)
         with SecretManagerServiceClient(
             credentials=connection.credentials, client_options=connection.options, transport="rest"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Service:
-    """A Google API, and what a caller needs to use it as we do."""
+    """A Google API, and the roles that SQLBaton needs to call it."""
 
     title: str
     host: str

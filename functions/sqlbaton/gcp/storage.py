@@ -11,16 +11,16 @@ from google.cloud.storage import Client  # type: ignore[import-untyped]
 
 from sqlbaton.engine.ports import ABSENT, Stored
 from sqlbaton.gcp.connection import REQUEST_SECONDS, RETRY, THREADS, connect
-from sqlbaton.gcp.failures import explained
+from sqlbaton.gcp.failures import explain_refusals
 from sqlbaton.gcp.services import STORAGE
 from sqlbaton_compiler.model.errors import Diagnostic, Misconfigured
 
 
 class CloudStore:
     def __init__(self, bucket: str) -> None:
-        # Otherwise the client reads the bucket's metadata, a billed call that we may not make.
+        # Otherwise the client reads the bucket's metadata, a billed call that IAM would refuse.
         os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
-        with explained(STORAGE):
+        with explain_refusals(STORAGE):
             connection = connect(STORAGE)
         client = Client(
             project=None,
@@ -31,7 +31,7 @@ class CloudStore:
         self._bucket = client.bucket(bucket)
 
     def write(self, key: str, data: bytes, if_generation: int = ABSENT) -> bool:
-        with explained(STORAGE), suppress(PreconditionFailed), self._bucket_required():
+        with explain_refusals(STORAGE), suppress(PreconditionFailed), self._require_bucket():
             self._bucket.blob(key).upload_from_string(
                 data,
                 content_type="application/octet-stream",
@@ -44,7 +44,7 @@ class CloudStore:
 
     def read(self, key: str) -> Stored | None:
         blob = self._bucket.blob(key)
-        with self._absence_allowed():
+        with self._ignore_not_found():
             data = blob.download_as_bytes(retry=RETRY, timeout=REQUEST_SECONDS)
             # The download's own headers set the generation, so it belongs to these bytes.
             return Stored(data, int(blob.generation))
@@ -56,7 +56,7 @@ class CloudStore:
 
     def read_range(self, key: str, offset: int, length: int) -> bytes | None:
         last = offset + max(length, 1) - 1  # HTTP has no empty range.
-        with self._absence_allowed():
+        with self._ignore_not_found():
             try:
                 data: bytes = self._bucket.blob(key).download_as_bytes(
                     start=offset, end=last, checksum=None, retry=RETRY, timeout=REQUEST_SECONDS
@@ -67,13 +67,13 @@ class CloudStore:
         return None
 
     def delete(self, key: str, if_generation: int | None = None) -> None:
-        with self._absence_allowed(), suppress(PreconditionFailed):
+        with self._ignore_not_found(), suppress(PreconditionFailed):
             self._bucket.delete_blob(
                 key, if_generation_match=if_generation, retry=RETRY, timeout=REQUEST_SECONDS
             )
 
     def keys(self, prefix: str, after: str = "", limit: int | None = None) -> list[str]:
-        with explained(STORAGE), self._bucket_required():
+        with explain_refusals(STORAGE), self._require_bucket():
             blobs = self._bucket.list_blobs(
                 prefix=prefix,
                 start_offset=after or None,
@@ -85,13 +85,13 @@ class CloudStore:
             return list(islice((blob.name for blob in blobs if blob.name != after), limit))
 
     @contextmanager
-    def _absence_allowed(self) -> Iterator[None]:
-        with explained(STORAGE), suppress(NotFound), self._bucket_required():
+    def _ignore_not_found(self) -> Iterator[None]:
+        with explain_refusals(STORAGE), suppress(NotFound), self._require_bucket():
             yield
 
     @contextmanager
-    def _bucket_required(self) -> Iterator[None]:
-        """Keep a missing bucket from passing for an empty one: both answer 404."""
+    def _require_bucket(self) -> Iterator[None]:
+        """Report a missing bucket as an error. A missing object also answers 404."""
         try:
             yield
         except NotFound as failure:

@@ -1,6 +1,7 @@
-"""Terraform's variables files, which hold only literal values.
+"""Reads and writes Terraform's variables files, which hold only literal values.
 
-python-hcl2 gives no line for a value, and writes a cache into its own installation.
+python-hcl2 is not used, because it gives no line for a value and writes a cache into its own
+installation.
 """
 
 import json
@@ -54,7 +55,7 @@ class _Parser:
         while not self._take(re.escape(closer) or r"\Z"):
             line = self._line
             key = self._take(_NAME) or self._take(_STRING) or self._fail("a name")
-            name = key[0] if key.re is _NAME else _unescaped(key[1])
+            name = key[0] if key.re is _NAME else _unescape(key[1])
             if name in values and not depth:
                 self._refuse(f"{name} is already set on line {lines[name]}.", "Remove one of them.")
             if not self._take("[=:]" if depth else "="):
@@ -70,7 +71,7 @@ class _Parser:
 
     def _value(self, depth: int) -> Any:
         if found := self._take(_STRING):
-            return _unescaped(found[1])
+            return _unescape(found[1])
         if found := self._take(_HEREDOC):
             return _ESCAPED_TEMPLATE.sub(r"\1{", dedent(found[3]) if found[1] else found[3])
         if found := self._take(_CONSTANT):
@@ -114,6 +115,6 @@ class _Parser:
         raise UserError(Diagnostic(message, fix, at, code="invalid-tfvars"))
 
 
-def _unescaped(text: str) -> str:
+def _unescape(text: str) -> str:
     text = _ESCAPED_TEMPLATE.sub(r"\1{", text)
     return _ESCAPE.sub(lambda found: found[0].encode().decode("unicode_escape"), text)

@@ -1,1 +1,1 @@
-"""Reads a project at a commit, without git."""
+"""Reads a project at a commit, without the git program."""

@@ -1,4 +1,4 @@
-"""Names where a project's files come from, the same in every checkout and on a deployment."""
+"""Names a project by its repository and folder, the same in every checkout and deployment."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 
 def in_repository(url: str, folder: str) -> str:
-    """Leave out how the repository is reached: the protocol, any login and the port."""
+    """Return host/path/folder, without the protocol, the login or the port."""
     if scp_like := re.fullmatch(r"(?:[^/@]+@)?([^/:]+):(?!//)(.*)", url):
         url = f"ssh://{scp_like[1]}/{scp_like[2]}"
     parts = urlsplit(url)
@@ -17,7 +17,7 @@ def in_repository(url: str, folder: str) -> str:
 
 
 def of_checkout(root: Path) -> str:
-    """A folder that is in no repository with an `origin` goes by its path on this machine."""
+    """Name a local project by its repository's `origin`, or else by its path on this machine."""
     root = root.resolve()
     if any((folder / ".git").exists() for folder in (root, *root.parents)):
         from dulwich.errors import NotGitRepository

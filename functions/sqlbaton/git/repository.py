@@ -1,4 +1,4 @@
-"""Reads the head of one branch of one git repository, without git."""
+"""Reads the head of one branch of one git repository, without the git program."""
 
 import re
 import stat
@@ -33,7 +33,7 @@ from sqlbaton_compiler.settings.credentials import without_credentials
 
 MAX_DOWNLOAD_BYTES = 500 * 2**20
 _TIMEOUT_SECONDS = 60
-# One passing error of the host should not leave a push to the next poll.
+# Retry, so that one transient error does not delay a release until the next poll.
 _RETRY = Retry(
     3,
     status_forcelist=(500, 502, 503, 504),
@@ -82,7 +82,7 @@ class Repository:
         raise UsageError("actions", f'The repository has no "{ref}".', fix, code="unknown-git-ref")
 
     def source(self, commit: str) -> Source:
-        """Fetch the project's files at a commit that `head` gave."""
+        """Fetch the project's files at a commit that `head` or `resolve` gave."""
         wanted = ObjectID(commit.encode())
         with TemporaryDirectory(prefix="sqlbaton-") as folder, Repo.init_bare(folder) as repo:
             with self._client() as (client, path), suppress(KeyError):
@@ -96,7 +96,7 @@ class Repository:
     def _refs(self) -> dict[Ref, ObjectID | None]:
         with self._client() as (client, path):
             refs = client.get_refs(path).refs
-            # Dulwich reads a page of any other type as a plain list of refs, which may be empty.
+            # Dulwich reads any web page as a "dumb" list of refs, which may then be empty.
             is_blank_page = getattr(client, "dumb", False) and not refs
             if is_blank_page or not all(map(valid_hexsha, filter(None, refs.values()))):
                 raise self._not_git()
@@ -149,7 +149,9 @@ def _fetch(client: GitClient, path: Any, repo: Repo, commit: ObjectID) -> None:
 
     def receive(data: bytes) -> int:
         if pack.tell() + len(data) > MAX_DOWNLOAD_BYTES:
-            raise _too_large(f"The commit takes over {MAX_DOWNLOAD_BYTES >> 20} MB to download.")
+            message = f"The commit takes over {MAX_DOWNLOAD_BYTES >> 20} MB to download."
+            fix = "Move large files out of the repository."
+            raise UserError(Diagnostic(message, fix, code="not-a-project"))
         return pack.write(data)
 
     def wants(*_: object, **__: object) -> list[ObjectID]:
@@ -173,21 +175,13 @@ def read_project(repo: Repo, tree: ObjectID, folder: PurePosixPath) -> Source:
             continue
         path = full_path.relative_to(folder)
         if ".." in path.parts or "\\" in str(path):
-            raise UserError(
-                Diagnostic(
-                    "This path is not allowed.",
-                    "Rename it.",
-                    Location(str(path)),
-                    code="path-not-allowed",
-                )
-            )
+            message, at = "This path is not allowed.", Location(str(path))
+            raise UserError(Diagnostic(message, "Rename it.", at, code="path-not-allowed"))
         if S_ISGITLINK(entry.mode):
             if path.parts[0] in _COMPILED_FOLDERS:
-                fix = "Commit its files, or make it a package."
+                fix, at = "Commit its files, or make it a package.", Location(str(path))
                 raise UserError(
-                    Diagnostic(
-                        "Submodules are not fetched.", fix, Location(str(path)), code="submodule"
-                    )
+                    Diagnostic("Submodules are not fetched.", fix, at, code="submodule")
                 )
             continue
         content = repo[entry.sha].as_raw_string()
@@ -207,12 +201,6 @@ def read_project(repo: Repo, tree: ObjectID, folder: PurePosixPath) -> Source:
             )
         )
     return Source(files=without_credentials(source.files), links=source.links)
-
-
-def _too_large(message: str) -> UserError:
-    return UserError(
-        Diagnostic(message, "Move large files out of the repository.", code="not-a-project")
-    )
 
 
 def _without_login(text: str) -> str:

@@ -16,13 +16,13 @@ from sqlbaton.git.repository import read_project
 from sqlbaton.git.source import checked_out
 from sqlbaton_compiler.model.errors import UsageError
 
-# What a compile needs, and git usually ignores.
+# Files that a compile needs, and that git usually ignores.
 _UNTRACKED = ("settings.yaml", ".npmrc")
 
 
 @contextmanager
 def project_at(root: Path, ref: str, at_merge_base: bool = False) -> Iterator[Path]:
-    """With `at_merge_base`, give the project where the present branch left the ref."""
+    """Yield a checkout of the ref or, with `at_merge_base`, of its merge base with HEAD."""
     root = root.resolve()
     try:
         with Repo.discover(root) as repo:

@@ -1,1 +1,1 @@
-"""Tells people of runs and releases: a durable queue for each receiver, and its sender."""
+"""Notifications of runs and releases: a durable queue for each receiver, and its sender."""

@@ -7,11 +7,11 @@ from sqlbaton.notifications.notices import Notice
 from sqlbaton.notifications.posting import Post
 from sqlbaton.notifications.wording import place_of
 
-_MAX_DESCRIPTION = 140  # GitHub's limit, and below GitLab's.
+_MAX_DESCRIPTION = 140  # GitHub's limit. GitLab's is higher.
 
 
 def status_request(letter: Letter, repository: str, branch: str, token: str) -> Post | None:
-    """None if the repository is on neither. The token goes only to the repository's own host."""
+    """Return None for a host other than GitHub or GitLab. The token goes only to that host."""
     address, notice = urlsplit(repository), letter.notice
     if address.scheme not in ("http", "https"):
         return None

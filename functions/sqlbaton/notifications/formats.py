@@ -1,4 +1,4 @@
-"""The request that each service takes. Users' text goes only where the service reads no markup."""
+"""Builds each service's request. Users' text is escaped, or put where no markup is read."""
 
 import re
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from sqlbaton_compiler.model.notifications import Format
 
 # Slack refuses blocks of about 13,000 characters in all, Teams 28 KB and Google Chat 32 KB.
 _MAX_BYTES = 12_000
-_MOST_IN_FULL = 20  # Each takes two of Slack's 50 blocks.
+_MOST_IN_FULL = 20  # Failures shown with their errors. Each takes two of Slack's 50 blocks.
 _ADDRESSES: dict[Format, str] = {
     "slack": r"hooks\.slack(-gov)?\.com/services/",
     "google_chat": r"chat\.googleapis\.com/",
@@ -26,6 +26,8 @@ _ADDRESSES: dict[Format, str] = {
 
 
 class Letter(NamedTuple):
+    """A notice, with the details that the deployment adds."""
+
     notice: Notice
     sender: str  # The deployment's name.
     link: str
@@ -38,27 +40,27 @@ def format_of(address: str) -> Format:
 
 
 def request_for(letter: Letter, address: str, format: Format | None) -> Post:
-    """Raise ValueError if the address will not do."""
+    """Raise ValueError if the address is invalid."""
     headers = (("Idempotency-Key", letter.notice.id),)
     match format or format_of(address):
         case "slack":
-            return Post(address, _fitted(_slack, letter), headers)
+            return Post(address, _fit_body(_slack, letter), headers)
         case "google_chat":
-            return Post(address, _fitted(_google_chat, letter), headers)
+            return Post(address, _fit_body(_google_chat, letter), headers)
         case "teams":
-            return Post(address, _fitted(_teams, letter), headers)
+            return Post(address, _fit_body(_teams, letter), headers)
         case "pagerduty":
-            url, key = _routing(address)
-            return Post(url, {"routing_key": key, **_fitted(_pagerduty, letter)}, headers)
+            url, key = _split_routing_key(address)
+            return Post(url, {"routing_key": key, **_fit_body(_pagerduty, letter)}, headers)
         case "json":
-            return Post(address, _plain(letter), headers)
+            return Post(address, _json_body(letter), headers)
 
 
 _Body = dict[str, object]
 
 
-def _fitted(write: Callable[[Letter, list[str]], _Body], letter: Letter) -> _Body:
-    """Give as many failures in full as there is room for."""
+def _fit_body(write: Callable[[Letter, list[str]], _Body], letter: Letter) -> _Body:
+    """Build the body with as many failures in full as fit in `_MAX_BYTES`."""
     for in_full in range(_MOST_IN_FULL, -1, -1):
         body = write(letter, paragraphs(letter.notice, in_full))
         if len(json.encode(body)) <= _MAX_BYTES:
@@ -66,7 +68,7 @@ def _fitted(write: Callable[[Letter, list[str]], _Body], letter: Letter) -> _Bod
     return body
 
 
-def _plain(letter: Letter) -> _Body:
+def _json_body(letter: Letter) -> _Body:
     notice = letter.notice
     return {
         "id": notice.id,
@@ -102,7 +104,7 @@ def _slack(letter: Letter, texts: list[str]) -> _Body:
 
 
 def _google_chat(letter: Letter, texts: list[str]) -> _Body:
-    """A card, because a message's `text` has no way to escape a mention."""
+    """Use a card, because a message's `text` cannot escape a mention."""
     button = {"text": "Details", "onClick": {"openLink": {"url": letter.link}}}
     widgets = [
         *({"textParagraph": {"text": escape(text, quote=False)}} for text in texts),
@@ -132,7 +134,7 @@ def _teams(letter: Letter, texts: list[str]) -> _Body:
 
 
 def _pagerduty(letter: Letter, texts: list[str]) -> _Body:
-    """A subject has one alert, which its failures open and its next success resolves."""
+    """Use one alert for each subject. A failure opens the alert, and a success resolves it."""
     notice = letter.notice
     dedup_key = f"{letter.sender}/{notice.subject}"
     if not notice.is_bad_news:
@@ -151,8 +153,8 @@ def _pagerduty(letter: Letter, texts: list[str]) -> _Body:
     }
 
 
-def _routing(address: str) -> tuple[str, str]:
-    """Take the integration's key out of a PagerDuty address, since it belongs in the body."""
+def _split_routing_key(address: str) -> tuple[str, str]:
+    """Split a PagerDuty address into the URL and the routing key, which belongs in the body."""
     parts = urlsplit(address)
     if in_path := re.fullmatch(r"/integration/(\w+)/enqueue", parts.path):
         return parts._replace(path="/v2/enqueue").geturl(), in_path[1]

@@ -1,4 +1,4 @@
-"""What there is to tell, and to whom."""
+"""A notice describes one event. A delivery is a notice addressed to one receiver."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
@@ -11,12 +11,12 @@ from sqlbaton.engine.state.records import Record
 from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.notifications import Event, Format, Notification
 
-COMMIT_STATUS = "commit.status"  # A receiver. No notification's name holds a dot.
+COMMIT_STATUS = "commit.status"  # A receiver's name. No user's notification has a dot in its name.
 
 
 class Notice(Record, frozen=True, kw_only=True):
     id: str  # The same for every try and every receiver.
-    event: Event | Literal["released"]  # The last is only for a commit's status.
+    event: Event | Literal["released"]  # "released" is only for a commit's status.
     subject: str  # What fails and recovers, such as one schedule.
     at: datetime
     run: str | None = None
@@ -25,7 +25,7 @@ class Notice(Record, frozen=True, kw_only=True):
     profile: str | None = None
     reason: str | None = None
     failures: tuple[Failure, ...] = ()
-    failure_count: int = 0  # There may be more than are listed.
+    failure_count: int = 0  # May be more than `failures` lists.
 
     @property
     def is_bad_news(self) -> bool:

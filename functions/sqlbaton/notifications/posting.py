@@ -14,7 +14,7 @@ from sqlbaton.notifications.sender import Outcome
 DEADLINE_SECONDS = 10
 _WORTH_RETRYING = (408, 409, 425, 429)
 
-# It would warn of a reply with malformed headers, and name the address.
+# urllib3 logs a warning about malformed reply headers, and the warning includes the address.
 logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
 
 
@@ -35,12 +35,12 @@ def post(request: Post) -> Outcome:
 
 
 def _exchange(request: Post) -> Outcome:
-    """An error's own text holds the address, so only its kind is passed on."""
+    """Send the request. Report only an exception's type, because its text includes the address."""
     import requests
 
     headers = {"Content-Type": "application/json", "User-Agent": "sqlbaton"}
     try:
-        # Not through the session, which would follow redirects and add the logins of ~/.netrc.
+        # Bypass Session.request, which would follow redirects and add logins from ~/.netrc.
         prepared = requests.Request(
             "POST", request.url, headers | dict(request.headers), data=json.encode(request.body)
         ).prepare()

@@ -1,4 +1,4 @@
-"""Finds a delivery's address, and makes one try at it."""
+"""Looks up a delivery's address, and makes one try at sending the delivery."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _BAD_ADDRESS = "The address is not a URL, or is PagerDuty's without a routing ke
 
 @dataclass(frozen=True, kw_only=True)
 class Receivers:
-    """Whom one deployment can reach. Secrets are read at each try, and are never stored."""
+    """The receivers of one deployment. Secrets are read at each try, and are never stored."""
 
     sender: str  # The deployment's name.
     link: Callable[[Notice], str]
@@ -33,7 +33,7 @@ class Receivers:
             return self._notify(letter, delivery)
         except UserError as error:  # A secret could not be read.
             return Outcome("retry", error.as_prose())
-        except ValueError:  # Its text may hold the address.
+        except ValueError:  # The exception's text may include the address.
             return Outcome("failed", _BAD_ADDRESS)
 
     def _notify(self, letter: Letter, delivery: Delivery) -> Outcome:

@@ -13,14 +13,14 @@ from sqlbaton.engine.state.ledger import Key, Ledger
 from sqlbaton.engine.state.records import Record, RunRequest
 from sqlbaton.notifications.notices import Notice, deliveries
 from sqlbaton.notifications.outbox import Outbox
-from sqlbaton.notifications.sources import tell_of_sources
+from sqlbaton.notifications.sources import queue_source_notices
 from sqlbaton_compiler.model.notifications import Event, Notification
 
 
 class Failing(Record, frozen=True, kw_only=True):
-    """People were told that a subject failed, and have not been told that it recovered."""
+    """Marks a subject whose failure has been reported, until its recovery is reported."""
 
-    at: datetime  # Of the latest failure.
+    at: datetime  # When the latest failure ended.
 
 
 class RunNotices:
@@ -35,19 +35,19 @@ class RunNotices:
         self._notifications = notifications
 
     def run_ended(self, end: RunEnded) -> None:
-        """Queue the run's notice. The dispatcher repeats this until it returns."""
+        """Queue the run's notice. The dispatcher repeats this call until one succeeds."""
         if end.plan.request.dry_run or not (notifications := self._notifications()):
             return
         subject, ended_at = subject_of(end.plan.request), end.summary.ended_at
         template = _notice_of(end, "succeeded", subject)
-        tell_of_sources(self._ledger, self._outbox, end, template, notifications)
+        queue_source_notices(self._ledger, self._outbox, end, template, notifications)
         if (event := _event_of(end)) is None:
             return
         if event == "failed":
             self._mark_failing(subject, ended_at)
         failing, generation = self._ledger.get_with_generation(_failing(subject))
         recovers = event == "succeeded" and failing is not None and failing.at < ended_at
-        # Stored, so that a repeat says the same though the mark has gone meanwhile.
+        # Store the notice, so that a repeated call says the same after the mark is deleted.
         notice = self._ledger.settle(
             Key(f"{keys.records_of(end.plan.run)}notice", Notice),
             _notice_of(end, "recovered" if recovers else event, subject),
@@ -66,7 +66,7 @@ class RunNotices:
 
 
 def subject_of(request: RunRequest) -> str:
-    """Name what a run is one of: its schedule, or else the requests for the same work."""
+    """Name the series that a run belongs to: its schedule, or requests for the same work."""
     if request.schedule:
         return f"schedule.{request.schedule}"
     selection = [sorted(request.actions), sorted(request.exclude), request.defer]
@@ -75,7 +75,7 @@ def subject_of(request: RunRequest) -> str:
 
 
 def _event_of(end: RunEnded) -> Event | None:
-    """A skipped run, and one that someone cancelled, say nothing of the tables."""
+    """Return None for a run that was skipped, or that someone cancelled."""
     status = end.summary.status
     if status is Status.SUCCEEDED:
         return "succeeded"
@@ -85,7 +85,7 @@ def _event_of(end: RunEnded) -> Event | None:
 def _notice_of(end: RunEnded, event: Event, subject: str) -> Notice:
     plan, summary = end.plan, end.summary
     return Notice(
-        id=f"run-{plan.nonce}",  # Two deployments may give their runs one id.
+        id=f"run-{plan.nonce}",  # Not the run's id, which two deployments may share.
         event=event,
         subject=subject,
         at=summary.ended_at,
@@ -100,5 +100,5 @@ def _notice_of(end: RunEnded, event: Event, subject: str) -> Notice:
 
 
 def _failing(subject: str) -> Key[Failing]:
-    # Under runs/, so that the mark expires with its run. No run's id holds a dot.
+    # Under runs/, so that the mark expires as runs do. No run's id contains a dot.
     return Key(f"runs/still.failing/{subject}", Failing)

@@ -14,17 +14,17 @@ from sqlbaton.notifications.notices import Delivery
 from sqlbaton.notifications.outbox import delete_old_markers, finished_marker, queue_of
 
 GIVE_UP_AFTER = timedelta(hours=24)
-SHIFT = timedelta(seconds=60)  # How long one message starts tries. The tick resumes the queue.
+TIME_PER_MESSAGE = timedelta(seconds=60)  # After this, the next tick resumes the queue.
 _CLAIM = timedelta(seconds=30)  # Well over the time that a try may take.
 _LONGEST_WAIT_SECONDS = 3600
 
 
 class Outcome(NamedTuple):
-    """How a try went. The `problem` is logged, so it never holds an address or a reply."""
+    """The result of one try. `problem` is logged, so it never includes an address or a reply."""
 
     kind: Literal["sent", "retry", "failed", "no_address"]
     problem: str = ""
-    wait_seconds: float = 0  # As the receiver asked.
+    wait_seconds: float = 0  # From the receiver's Retry-After.
 
 
 class Sender:
@@ -46,7 +46,7 @@ class Sender:
         self._is_closed = True
 
     def handle(self, message: Notify) -> None:
-        stop_at = self._clock.now() + SHIFT
+        stop_at = self._clock.now() + TIME_PER_MESSAGE
         # A subject's notices keep their order, so that no recovery overtakes its failure.
         waiting: set[str] = set()
         for key in queue_of(self._ledger, message.receiver):
@@ -60,7 +60,7 @@ class Sender:
                 waiting.add(delivery.notice.subject)
 
     def _claim(self, key: Key[Delivery], delivery: Delivery, generation: int) -> Delivery | None:
-        """Keep other senders off a delivery that is due, for long enough to try it."""
+        """Reserve a due delivery for one try. Return None if it is not due or not available."""
         now = self._clock.now()
         if delivery.not_before and now < delivery.not_before:
             return None

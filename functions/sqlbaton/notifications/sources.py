@@ -1,4 +1,4 @@
-"""Tells of the sources that a run found stale. Each is told of once, until it changes level."""
+"""Reports the sources that a run found stale: each once, and again if its level changes."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -19,33 +19,33 @@ _LEVELS: tuple[Event, ...] = ("source_warning", "source_error")
 
 
 class Stale(Record, frozen=True, kw_only=True):
-    """What people have been told of one subject's sources."""
+    """What has been reported about one subject's sources."""
 
-    at: datetime | None = None  # The end of the run that last checked them.
+    at: datetime | None = None  # The end of the run that last changed a level.
     levels: dict[str, Event] = {}
-    told: frozenset[Event] = frozenset()  # Since they were last all fresh.
+    told: frozenset[Event] = frozenset()  # The levels reported since all were last fresh.
 
 
 class News(Record, frozen=True, kw_only=True):
-    """What one run tells. It is stored, so that a repeat says the same."""
+    """One run's source notices. They are stored, so that a repeated call queues the same ones."""
 
     notices: tuple[Notice, ...]
     told_before: frozenset[Event]
     after: Stale
 
 
-def tell_of_sources(
+def queue_source_notices(
     ledger: Ledger,
     outbox: Outbox,
     end: RunEnded,
     template: Notice,
     notifications: Mapping[str, Notification],
 ) -> None:
-    """`template` is a notice of the run. The dispatcher repeats this until it returns."""
+    """Queue the run's source notices, as variants of `template`. This is safe to repeat."""
     nodes = ledger.require(keys.graph(end.plan)).nodes
     if not (checks := findings_of(ledger, end.plan.run, nodes)):
         return
-    # Under runs/, so that the record expires with its run. No run's id holds a dot.
+    # Under runs/, so that the record expires as runs do. No run's id contains a dot.
     key = Key(f"runs/still.stale/{template.subject}", Stale)
     stale, generation = ledger.get_with_generation(key)
     news_key = Key(f"{keys.records_of(end.plan.run)}source.news", News)
@@ -53,7 +53,7 @@ def tell_of_sources(
         before = stale or Stale()
         if not before.levels and all(check.status == "fresh" for check in checks.values()):
             return
-        # A whole run checks every source that still has limits.
+        # A run that was neither resumed nor stopped checks every source that still has limits.
         is_whole = not (end.plan.request.resume or end.summary.reason)
         kept = {} if is_whole else before.levels
         news = _news(before, kept, checks, files_of(ledger, end.plan.release), template)
@@ -61,14 +61,14 @@ def tell_of_sources(
             return
         news = ledger.settle(news_key, news)
     for notice in news.notices:
-        is_good = notice.event == "source_recovered"
-        # Only whoever heard the bad news hears the good.
-        whom = {
+        is_recovery = notice.event == "source_recovered"
+        # A recovery goes only to the receivers that were sent the warning or the error.
+        receivers = {
             name: each
             for name, each in notifications.items()
-            if not is_good or news.told_before.intersection(each.events)
+            if not is_recovery or news.told_before.intersection(each.events)
         }
-        outbox.add(deliveries(notice, whom))
+        outbox.add(deliveries(notice, receivers))
     if not (stale and stale.at and stale.at >= template.at):
         ledger.replace(key, news.after, generation)
 
@@ -80,7 +80,7 @@ def _news(
     files: Mapping[str, str],
     template: Notice,
 ) -> News:
-    """`kept` are the levels that stand unless the run has checked the source again."""
+    """Work out a run's notices. A level in `kept` applies unless the run checked that source."""
     levels = {name: level for name, level in kept.items() if name not in checks}
     levels |= {name: _LEVELS[c.stops_a_run] for name, c in checks.items() if c.status != "fresh"}
 

@@ -1,4 +1,4 @@
-"""A notice in words, as plain text."""
+"""Writes a notice as plain text."""
 
 import re
 
@@ -11,7 +11,7 @@ _PARAGRAPH = 550
 
 
 def title(notice: Notice) -> str:
-    """Say what happened in one line. Of users' text, it keeps only letters, digits and . _ -."""
+    """Say what happened in one line. Users' text is limited to letters, digits and . _ -."""
     commit = f"Commit {notice.commit[:12]}" if notice.commit else None
     match notice.event:
         case "release_failed":

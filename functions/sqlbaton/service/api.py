@@ -17,12 +17,12 @@ from sqlbaton.service.launcher import Launcher
 from sqlbaton.service.site import site_of_service
 from sqlbaton.service.web import (
     Route,
+    parse_value,
     read_body,
     read_filter,
     read_paging,
     read_query,
     reply,
-    typed,
 )
 from sqlbaton_compiler.model.errors import UsageError
 from sqlbaton_compiler.model.run_limits import MAX_CONCURRENCY
@@ -30,7 +30,7 @@ from sqlbaton_compiler.model.selectors import NoMatch, selectors_for
 
 SCHEDULE_TIME = "X-CloudScheduler-ScheduleTime"
 
-# An empty variable, or a list that came out empty, must not mean "run everything".
+# A caller's blank variable or empty list must not mean "run everything".
 _Name = Annotated[str, Meta(pattern=r"\S")]
 _Selection = Annotated[tuple[_Name, ...], Meta(min_length=1)]
 
@@ -53,7 +53,7 @@ class StartRun(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 class Api:
     def __init__(self, engine: Engine, launcher: Launcher, folder: str | None = None) -> None:
-        """`folder` is the state of `serve`, which its callers can reach."""
+        """`folder` is the state folder of `serve`, and is None on a deployment."""
         self._engine = engine
         self._history = History(engine.ledger, folder)
         self._launcher = launcher
@@ -74,7 +74,7 @@ class Api:
         wanted = RunRequest(**fields)
         refuse_beside_resume(wanted)
         key = request.headers.get(IDEMPOTENCY_KEY)
-        if key is not None and not key.strip():  # Each repeat would make another run.
+        if key is not None and not key.strip():  # With a blank key, each retry would start a run.
             fix = "Give it a value, or leave it out."
             raise UsageError(
                 IDEMPOTENCY_KEY, f"{IDEMPOTENCY_KEY} is empty.", fix, code="invalid-request"
@@ -101,7 +101,9 @@ class Api:
 
     def _fire(self, request: Request, name: str) -> Response:
         header = request.headers.get(SCHEDULE_TIME)
-        due = typed(SCHEDULE_TIME, header, Annotated[datetime, Meta(tz=True)], None, strict=True)
+        due = parse_value(
+            SCHEDULE_TIME, header, Annotated[datetime, Meta(tz=True)], None, strict=True
+        )
         if due and due.year < 1970:
             raise UsageError(
                 SCHEDULE_TIME, f"{SCHEDULE_TIME} is before 1970.", code="invalid-request"

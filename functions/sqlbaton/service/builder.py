@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
@@ -37,7 +37,7 @@ _PACKAGES = tuple(Path(package.__file__ or "").parent for package in (sqlbaton, 
 
 
 class InstallFailed(UserError):
-    """A download failed, which may be no fault of the commit."""
+    """A package download failed. The commit itself may be sound."""
 
 
 class Setup(Struct, frozen=True, kw_only=True):
@@ -67,23 +67,23 @@ class Builder:
         self._setup = setup
         self.profile = setup.profile
         self.limits = setup.limits
-        # A digest, as the environment's parameters are no business of whoever reads the pointer.
+        # A digest, so that readers of the release pointer do not see the parameters' values.
         self.identity = sha256(
             json.encode([_digest_of(_PACKAGES), str(repository.folder), setup], order="sorted")
         ).hexdigest()[:16]
 
     def build(self, commit: str, source: Source, released_at: datetime | None = None) -> Live:
-        """Make a commit's release. One that is being made again keeps its `released_at`.
+        """Make a commit's release. Pass `released_at` to rebuild an earlier release.
 
-        Only a new release has to pass the gate, so that nothing stands in the way of a rollback.
+        Only a new release must pass the project's required checks, so they never block a rollback.
         """
         options = CompileOptions(now=self._clock.now(), profile=self._setup.profile)
-        with self._compiled(source, options) as (root, graph):
+        with self._open_source(source, options) as (root, graph):
             if graph.required and released_at is None:
                 failures = inspect(root, graph, self._setup.limits, graph.required).failures
                 if failures:
                     raise CompileFailed(graph, failures)
-        self._logs.warned(commit, [*graph.diagnostics, *_unclaimed_schedules(graph)])
+        self._logs.release_warned(commit, *graph.diagnostics, *_unclaimed_schedules(graph))
         release = save_release(self._ledger, graph)
         return Live(
             commit=commit,
@@ -99,48 +99,55 @@ class Builder:
             notifications=graph.notifications,
         )
 
-    def opened(self, live: Live) -> AbstractContextManager[tuple[Path, Graph]]:
-        """Check a release's files out, and compile them as of its own time."""
+    def open_release(self, live: Live) -> AbstractContextManager[tuple[Path, Graph]]:
+        """Check out a release's files, and compile them as of the time of the release."""
         options = CompileOptions(now=live.released_at, profile=self._setup.profile)
-        return self._compiled(load_source(self._ledger, live.source), options)
+        return self._open_source(load_source(self._ledger, live.source), options)
 
     def recompile(self, order: Recompile) -> str:
         """Make a release for one run, and return its id."""
         released = load_source(self._ledger, order.source)
-        bases: list[str] = []
-
-        def compile(options: CompileOptions) -> Graph:
-            with self._compiled(released, options) as (_, graph):
-                return graph
-
-        def compare(graph: Graph, selectors: Sequence[str]) -> dict[str, tuple[str, ...]]:
-            head = Version(graph)
-            if any(each.method == "affected" for each in comparisons_in(selectors)):
-                with checked_out(released) as root:
-                    head = self._with_samples(root, graph)
-            return compared(head, selectors, open_base, warn)
-
-        @contextmanager
-        def open_base(comparison: Comparison) -> Iterator[Version]:
-            # Only single commits are fetched, so there is no merge base to go back to.
-            bases.append(self._repository.resolve(comparison.ref))
-            other = self._repository.source(bases[-1])
-            source = _with_registries_of(released, other)
-            with self._compiled(source, order.options) as (root, graph):
-                needs_samples = comparison.method == "affected"
-                yield self._with_samples(root, graph) if needs_samples else Version(graph)
-
-        def warn(warning: Diagnostic) -> None:
-            self._logs.warned(bases[-1], [warning])
-
+        compile = partial(self._compile, released)
+        compare = partial(self._compare, released, order.options)
         graph = compile_request(compile, compare, order.options, order.request)
         return save_release(self._ledger, graph, for_one_run=True).id
+
+    def _compile(self, source: Source, options: CompileOptions) -> Graph:
+        with self._open_source(source, options) as (_, graph):
+            return graph
+
+    def _compare(
+        self, released: Source, options: CompileOptions, graph: Graph, selectors: Sequence[str]
+    ) -> dict[str, tuple[str, ...]]:
+        """Find the actions that each `changed:` or `affected:` selector matches."""
+        comparisons, head = comparisons_in(selectors), Version(graph)
+        if any(each.method == "affected" for each in comparisons):
+            with checked_out(released) as root:
+                head = self._with_samples(root, graph)
+        matches: dict[str, tuple[str, ...]] = {}
+        for method, ref in comparisons:
+            # Only single commits are fetched, so the base is the ref itself, not a merge base.
+            commit = self._repository.resolve(ref)
+            open_base = partial(self._open_base, commit, released, options)
+            warn = partial(self._logs.release_warned, commit)
+            selector = f"{method}:{ref}+"  # Parsing removes one "+", and a ref may end in another.
+            matches |= compared(head, [selector], open_base, warn)
+        return matches
+
+    @contextmanager
+    def _open_base(
+        self, commit: str, released: Source, options: CompileOptions, comparison: Comparison
+    ) -> Iterator[Version]:
+        source = _with_registries_of(released, self._repository.source(commit))
+        with self._open_source(source, options) as (root, graph):
+            needs_samples = comparison.method == "affected"
+            yield self._with_samples(root, graph) if needs_samples else Version(graph)
 
     def _with_samples(self, root: Path, graph: Graph) -> Version:
         return Version(graph, inspect(root, graph, self._setup.limits).source)
 
     @contextmanager
-    def _compiled(self, source: Source, options: CompileOptions) -> Iterator[tuple[Path, Graph]]:
+    def _open_source(self, source: Source, options: CompileOptions) -> Iterator[tuple[Path, Graph]]:
         setup = self._setup
         options = structs.replace(
             options, warehouse=setup.warehouse, environment_parameters=setup.parameters
@@ -148,7 +155,7 @@ class Builder:
         with checked_out(source) as root:
             token = self._npm_token() if _NPMRC in source.files else None
             try:
-                # Here and not in the child, which must never hold the token.
+                # Install in this process, because the child process must never get the token.
                 packages.install(root, {"NPM_TOKEN": token} if token else {})
             except UserError as error:
                 raise InstallFailed(*error.diagnostics) from None
@@ -157,7 +164,7 @@ class Builder:
 
 @cache
 def _digest_of(folders: tuple[Path, ...]) -> str:
-    """Tell one build of SQLBaton from another, though both may have the same version."""
+    """Hash SQLBaton's own code, because two builds may have the same version number."""
     digest = sha256()
     for folder in folders:
         for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.js")]):
@@ -166,7 +173,7 @@ def _digest_of(folders: tuple[Path, ...]) -> str:
 
 
 def _unclaimed_schedules(graph: Graph) -> Iterator[Diagnostic]:
-    """A deployment that was given no profile may have been meant to have one."""
+    """Warn of schedules that need a profile, in case the deployment's was left out by mistake."""
     for name, schedule in graph.schedules.items():
         if graph.profile is None and schedule.profile:
             message = f'The schedule "{name}" will not fire here: this deployment has no profile.'
@@ -177,7 +184,7 @@ def _unclaimed_schedules(graph: Graph) -> Iterator[Diagnostic]:
 
 
 def _with_registries_of(released: Source, other: Source) -> Source:
-    """Nobody need have reviewed another branch, so it may not say where the npm token is sent."""
+    """Use the release's .npmrc, so that an unreviewed branch cannot redirect the npm token."""
     files = {path: content for path, content in other.files.items() if path != _NPMRC}
     links = {path: to for path, to in other.links.items() if path != _NPMRC}
     if _NPMRC in released.files:

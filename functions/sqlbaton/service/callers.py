@@ -1,4 +1,4 @@
-"""Who sent a request, for the record of the run that it starts. Nothing is decided by it."""
+"""Identifies a request's sender for the run's record. This is never used to grant access."""
 
 from base64 import urlsafe_b64decode
 
@@ -19,11 +19,11 @@ def origin_of(request: Request, is_behind_iam: bool) -> Origin:
     caller = _account(request) if is_behind_iam else ""
     client = request.headers.get("User-Agent", "").partition(" ")[0]
     key = request.headers.get(IDEMPOTENCY_KEY, "")
-    return Origin(caller=_kept(caller), client=_kept(client), key=_kept(key))
+    return Origin(caller=_truncate(caller), client=_truncate(client), key=_truncate(key))
 
 
 def _account(request: Request) -> str:
-    """Read the token that Cloud Run has verified. Given both headers, it verifies the first."""
+    """Read the token that Cloud Run verified. X-Serverless-Authorization takes precedence."""
     headers = request.headers
     token = headers.get("X-Serverless-Authorization", headers.get("Authorization", ""))
     try:
@@ -32,5 +32,5 @@ def _account(request: Request) -> str:
         return ""
 
 
-def _kept(text: str) -> str | None:
+def _truncate(text: str) -> str | None:
     return text[:_MAX_CHARACTERS] or None

@@ -1,4 +1,4 @@
-"""What is stored of the catalog, so that a request for it only reads."""
+"""The stored catalog, which lets a request be answered without a compile."""
 
 from sqlbaton.engine.state.ledger import Key, Ledger
 from sqlbaton.engine.state.records import Plan, Record
@@ -9,7 +9,7 @@ class Edition(Record, frozen=True, kw_only=True):
     """A commit's catalog, or why it has none."""
 
     commit: str
-    compiler: str  # With other settings or another version, it is written again.
+    compiler: str  # `Builder.identity`. When that changes, the catalog is written again.
     project: str = ""
     catalog: bytes = b""  # As gzipped JSON.
     errors: tuple[Diagnostic, ...] = ()
@@ -21,7 +21,7 @@ class Columns(Record, frozen=True, kw_only=True):
     by_action: dict[str, list[str]]
 
 
-# Only the release in use has one. A later version that changes its JSON must take another key.
+# Only the release in use has a catalog. A version that changes the JSON must use another key.
 EDITION = Key("releases/current/catalog", Edition)
 
 

@@ -1,4 +1,4 @@
-"""Writes the catalog of the release in use. It follows the release, and so delays no run."""
+"""Writes the catalog of the release in use. This happens after the release, and delays no run."""
 
 from msgspec import Struct, structs
 
@@ -10,7 +10,7 @@ from sqlbaton.service.sandbox import in_child
 from sqlbaton_compiler.model.errors import Misconfigured, UserError
 from sqlbaton_compiler.model.graph import Graph
 
-_CHILD = "sqlbaton.local.catalogs"  # It reads the commit's samples.
+_CHILD = "sqlbaton.local.catalogs"  # The module that the child process runs.
 
 
 class Order(Struct, frozen=True):
@@ -24,8 +24,8 @@ class Written(Struct, frozen=True):
 
 
 def keep_catalog(ledger: Ledger, builder: Builder) -> None:
-    """Write the catalog if it is missing. If this is cut short, the next poll does it again."""
-    # In this order: a writer that saw an older release then loses the swap.
+    """Write the catalog if it is missing or outdated. After a crash, the next poll tries again."""
+    # Read the catalog first, so that a writer that saw an older release loses the compare-and-set.
     stored, generation = ledger.get_with_generation(EDITION)
     if (live := load_current(ledger).live) is None:
         return
@@ -33,11 +33,11 @@ def keep_catalog(ledger: Ledger, builder: Builder) -> None:
         return
     edition = Edition(commit=live.commit, compiler=builder.identity)
     try:
-        with builder.opened(live) as (root, graph):
+        with builder.open_release(live) as (root, graph):
             order = Order(str(root), graph)
             written = in_child(_CHILD, order, Written, builder.limits, "Writing the catalog")
     except (InstallFailed, Misconfigured):
-        return  # No fault of the commit.
+        return  # The commit may be sound, so the next poll tries again.
     except UserError as error:
         edition = structs.replace(edition, errors=error.diagnostics)
     else:

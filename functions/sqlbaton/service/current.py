@@ -27,25 +27,25 @@ class Live(Record, frozen=True, kw_only=True):
     run_parameters: dict[str, RunParameter]
     source_map: str = ""
     notifications: dict[str, Notification] = {}
-    asked_profile: str | None = None  # The deployment's setting. With none, `profile` is a default.
+    asked_profile: str | None = None  # The deployment's setting. If None, `profile` is the default.
 
 
 class Pin(Record, frozen=True, kw_only=True):
     """Keeps a commit in use, whatever is pushed."""
 
     at: datetime
-    compiler: str  # What last tried the pinned commit.
-    newest: Live  # What will be in use once the pin is gone.
+    compiler: str  # The `Builder.identity` that last compiled the pinned commit.
+    newest: Live  # The release that will be in use after an unpin.
 
 
 class Current(Record, frozen=True, kw_only=True):
     head: str = ""  # The newest commit that was tried.
-    compiler: str = ""  # What tried it. Another version, or other settings, must try again.
+    compiler: str = ""  # The `Builder.identity` that tried `head`. Any other must try again.
     errors: tuple[Diagnostic, ...] = ()  # Why `head` was not released.
-    may_pass: bool = False  # The errors came from a download, so they may not be the commit's.
+    may_pass: bool = False  # The errors came from a download, so another try may succeed.
     live: Live | None = None  # The release in use.
     pin: Pin | None = None
-    news: tuple[Delivery, ...] = ()  # Of `head`, until they are safely in the outbox.
+    news: tuple[Delivery, ...] = ()  # Notices about commits, kept until they are in the outbox.
     asked_profile: str | None = None  # The deployment's setting as it is now.
 
     @property
@@ -65,12 +65,15 @@ class Current(Record, frozen=True, kw_only=True):
         """Why nothing may run: the profile has changed, and no compile has passed since."""
         if self.live is None or self.live.profile == self.profile:
             return None
+        old, new = describe_profile(self.live.profile), describe_profile(self.profile)
         message = (
-            f"Commit {self.live.commit[:12]} was compiled with {in_words(self.live.profile)}, and"
-            f" the deployment now has {in_words(self.profile)}, so nothing runs."
+            f"Commit {self.live.commit[:12]} was compiled with {old}, and the deployment now has"
+            f" {new}, so nothing runs."
         )
         then = "Unpin it, or pin a commit" if self.pin else "Push a commit"
-        return Diagnostic(message, f"{then} that compiles so.", code="release-of-another-profile")
+        return Diagnostic(
+            message, f"{then} that compiles with that setting.", code="release-of-another-profile"
+        )
 
     @property
     def own_schedules(self) -> dict[str, Schedule]:
@@ -91,7 +94,7 @@ class Current(Record, frozen=True, kw_only=True):
 
     @property
     def notifications(self) -> dict[str, Notification]:
-        """The newest commit's, so that a pin never silences anyone."""
+        """The newest commit's notifications, so that a pin never silences a receiver."""
         return self.newest.notifications if self.newest else {}
 
     def with_newest(self, newest: Live) -> "Current":
@@ -106,14 +109,14 @@ class Current(Record, frozen=True, kw_only=True):
     def unpinned(self) -> "Current":
         return structs.replace(self, live=self.newest, pin=None)
 
-    def without_news(self, told: tuple[Delivery, ...]) -> "Current":
-        return structs.replace(self, news=tuple(each for each in self.news if each not in told))
+    def without_news(self, queued: tuple[Delivery, ...]) -> "Current":
+        return structs.replace(self, news=tuple(each for each in self.news if each not in queued))
 
 
 CURRENT = Key("releases/current", Current)
 
 
-def in_words(profile: str | None) -> str:
+def describe_profile(profile: str | None) -> str:
     return f'the profile "{profile}"' if profile else "no profile"
 
 

@@ -1,4 +1,4 @@
-"""What the service's periodic work last found: the tick, the poll and the setting of timers."""
+"""The latest results of the service's periodic work: the tick, the poll and setting timers."""
 
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -8,8 +8,8 @@ from sqlbaton.engine.state.ledger import Key, Ledger
 from sqlbaton.engine.state.records import Record
 from sqlbaton_compiler.model.errors import Diagnostic
 
-# Git hosts have bad minutes. On a deployment this is three polls in a row.
-PATIENCE = timedelta(minutes=9)
+# Git hosts have brief outages. On a deployment, this is three failed polls in a row.
+_LASTING_AFTER = timedelta(minutes=9)
 _TICK_PRECISION = timedelta(seconds=30)
 
 
@@ -22,17 +22,17 @@ class Trouble(Record, frozen=True, kw_only=True):
     """An unbroken series of failures of one chore."""
 
     since: datetime
-    errors: tuple[Diagnostic, ...]  # The latest.
+    errors: tuple[Diagnostic, ...]  # Of the latest failure.
     is_lasting: bool = False
 
 
 class Check(Record, frozen=True, kw_only=True):
-    """How a chore last went."""
+    """The latest result of a chore."""
 
     at: datetime
     trouble: Trouble | None = None
-    timers: dict[str, Timer] = {}  # Those that were set.
-    paused: frozenset[str] = frozenset()  # Those that someone had paused in the scheduler.
+    timers: dict[str, Timer] = {}  # The timers that were set.
+    paused: frozenset[str] = frozenset()  # The timers that someone had paused in the scheduler.
 
 
 class Tick(Record, frozen=True, kw_only=True):
@@ -49,7 +49,7 @@ def check_of(chore: Chore) -> Key[Check]:
 def trouble_after(earlier: Trouble | None, failure: Trouble) -> Trouble:
     """Add one failure to a series."""
     since = earlier.since if earlier else failure.since
-    is_lasting = bool(earlier and earlier.is_lasting) or failure.since - since >= PATIENCE
+    is_lasting = bool(earlier and earlier.is_lasting) or failure.since - since >= _LASTING_AFTER
     return Trouble(since=since, errors=failure.errors, is_lasting=is_lasting)
 
 

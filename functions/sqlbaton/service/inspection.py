@@ -1,4 +1,4 @@
-"""What a release needs beyond its compile: its samples' schemas, and whether it passes the gate."""
+"""Reads the schemas of a commit's samples, and runs the checks that its project requires."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.graph import Graph, Requirement
 from sqlbaton_compiler.sql.names import Name
 
-_CHILD = "sqlbaton.local.inspector"  # It reads samples and runs tests on DuckDB.
+_CHILD = "sqlbaton.local.inspector"  # The module that the child process runs.
 
 
 class Order(Struct, frozen=True):
@@ -21,7 +21,7 @@ class Order(Struct, frozen=True):
 
 class Inspection(Struct, frozen=True):
     schemas: dict[str, SourceSchema]  # By table.
-    failures: list[Diagnostic]  # Of what was required.
+    failures: list[Diagnostic]  # Of the required checks.
 
     def source(self, table: Name) -> SourceSchema | None:
         return self.schemas.get(str(table))
@@ -30,5 +30,5 @@ class Inspection(Struct, frozen=True):
 def inspect(
     root: Path, graph: Graph, limits: Limits, required: tuple[Requirement, ...] = ()
 ) -> Inspection:
-    """A project's SQL runs here, so the child process has limits and no credentials."""
+    """Use a child process with limits and no credentials, because this runs the project's SQL."""
     return in_child(_CHILD, Order(str(root), graph, required), Inspection, limits, "Checking")

@@ -21,7 +21,7 @@ from sqlbaton.engine.state.records import (
     Stop,
 )
 from sqlbaton.engine.state.releases import load_release
-from sqlbaton.service.current import Current, Live, in_words, load_current
+from sqlbaton.service.current import Current, Live, describe_profile, load_current
 from sqlbaton_compiler.model.errors import (
     Diagnostic,
     Misconfigured,
@@ -56,7 +56,7 @@ class Launcher:
         control, now = self._engine.control, self._engine.clock.now()
         run = run_id_for(idempotency_key) if idempotency_key else new_run_id(now)
         if plan := control.join(run):
-            if not self._was_asked(plan, request):
+            if not self._matches_request(plan, request):
                 message = f"That key started run {plan.run} with another request."
                 raise UsageError(
                     "Idempotency-Key",
@@ -85,12 +85,13 @@ class Launcher:
         return self._fire(Firing(run=run), name, schedule, current, live, instant, origin)
 
     def on_update(self, fire: Fire) -> None:
-        """Start the run that a schedule's watch holds, however often that is asked for."""
+        """Start the pending run of a triggered schedule. Repeated messages start only one run."""
         watch = self._engine.ledger.get(watch_of(fire.schedule))
         if not (watch and watch.firing) or self._engine.control.join(watch.firing.run):
             return
         current, live = self._in_use()
-        if schedule := current.triggers.get(fire.schedule):  # Else it is owed until it is back.
+        # If the schedule was paused or removed, its firing stays pending until it returns.
+        if schedule := current.triggers.get(fire.schedule):
             now = self._engine.clock.now()
             self._fire(watch.firing, fire.schedule, schedule, current, live, now)
 
@@ -121,10 +122,10 @@ class Launcher:
             if not (reason := firing.problem):
                 return self._start(firing.run, current, live, request, options, origin)
         except Misconfigured:
-            raise  # Such as an outage of the compiler, which the timer's retries may outlast.
+            raise  # For example, the compiler is down. The timer's retries may succeed.
         except UserError as error:
             reason = f"It could not start.\n{error}"
-        # Nobody reads the reply to a timer, so the failure has to be a run of its own.
+        # Nobody reads the reply to a timer, so record the failure as a failed run.
         stop = Stop(status=Status.FAILED, reason=reason)
         release = load_release(self._engine.ledger, live.release)
         return self._engine.control.start(
@@ -132,16 +133,16 @@ class Launcher:
         )
 
     def _watched_by(self, name: str, schedule: Schedule) -> tuple[str, ...]:
-        """List a schedule's tables and the tables under them. A wildcard stands for its shards."""
+        """List a schedule's tables and those that their views read. A wildcard covers shards."""
         watch = self._engine.ledger.get(watch_of(name)) if schedule.when_updated else None
         tables = {*schedule.when_updated}.union(*watch.marks.values() if watch else ())
         stems = tuple(table[:-1] for table in tables if table.endswith("*"))
         return tuple(sorted(t for t in tables if t.endswith("*") or not t.startswith(stems)))
 
-    def _was_asked(self, plan: Plan, request: RunRequest) -> bool:
+    def _matches_request(self, plan: Plan, request: RunRequest) -> bool:
         resumed, wanted, ledger = plan.request.resume, request.resume, self._engine.ledger
         if resumed and wanted:
-            # `latest` has moved on since, and any run of one line of resumptions means the same.
+            # `latest` may now be another run, and all the runs in a chain of resumes are equal.
             return wanted == LATEST or last_attempt(ledger, wanted) == last_attempt(ledger, resumed)
         return plan.request == request
 
@@ -174,13 +175,13 @@ class Launcher:
 
 
 def _schedule_to_fire(live: Live, profile: str | None, name: str, is_timer: bool) -> Schedule:
-    """A timer may outlive its schedule for a moment, so the release has the last word."""
+    """Check the schedule against the release, because a timer may briefly outlive its schedule."""
     if (schedule := live.schedules.get(name)) is None:
         raise NotFound(
             Diagnostic(f'The release in use has no schedule "{name}".', code="unknown-schedule")
         )
     if not schedule.belongs_to(profile):
-        ours = in_words(profile)
+        ours = describe_profile(profile)
         message = f'"{name}" is for the profile "{schedule.profile}". This deployment has {ours}.'
         raise NotFound(
             Diagnostic(
@@ -197,7 +198,7 @@ def _firing(schedule: str, due: datetime | None, now: datetime) -> tuple[str, da
     if due and due <= now + _CLOCK_SKEW:
         instant = due.astimezone(UTC)
         return f"{schedule}-{instant:%Y%m%d-%H%M%S}", instant
-    # A forced firing may carry the next firing's time, and must not use up that one's id.
+    # A forced firing may carry the next firing's time, and must not take that firing's run id.
     instant = now.replace(second=0, microsecond=0)
     return f"{schedule}-{instant:%Y%m%d-%H%M%S}-forced", instant
 

@@ -83,8 +83,8 @@ class Logs:
             case RunEnded():
                 self._run_ended(event)
 
-    def tried(self, current: Current) -> None:
-        """Say what became of the branch's head."""
+    def head_tried(self, current: Current) -> None:
+        """Log whether the branch's head was released."""
         commit, newest = current.head, current.newest
         if current.errors or newest is None:
             self.release_failed(commit, current.errors)
@@ -110,15 +110,15 @@ class Logs:
         error = "\n\n".join(map(str, errors))
         self._log(severity, "release.failed", message, commit=commit, error=error)
 
-    def checked(self, chore: Chore, before: Trouble | None, now: Trouble | None) -> None:
-        """Say when a chore's trouble begins, when it proves to last, and when it ends."""
+    def chore_checked(self, chore: Chore, before: Trouble | None, now: Trouble | None) -> None:
+        """Log when a chore starts to fail, when the failure proves lasting, and when it ends."""
         if now and (before is None or now.is_lasting != before.is_lasting):
             self.release_failed(None, now.errors, "ERROR" if now.is_lasting else "WARNING")
         elif before and not now:
             self._log("INFO", "release.resumed", f"The trouble with the {chore} is over.")
 
-    def watched(self, schedule: str, before: Watch, now: Watch) -> None:
-        """Say what a look has found that the last one had not."""
+    def tables_checked(self, schedule: str, before: Watch, now: Watch) -> None:
+        """Log the watched tables and the problems that are new since the last check."""
         for table, problem in now.problems.items():
             if table not in before.problems:
                 message = f'"{schedule}" cannot watch {table}. {problem}'
@@ -127,7 +127,7 @@ class Logs:
             message = f'"{schedule}" watches {", ".join(now.marks)}.'
             self._log("INFO", "trigger.watching", message, schedule=schedule)
 
-    def warned(self, commit: str, warnings: Sequence[Diagnostic]) -> None:
+    def release_warned(self, commit: str, *warnings: Diagnostic) -> None:
         if warnings:
             message = f"Commit {commit} compiled with warnings."
             text = "\n\n".join(map(str, warnings))
@@ -135,7 +135,7 @@ class Logs:
 
     def notified(self, delivery: Delivery, outcome: Outcome) -> None:
         if delivery.receiver == COMMIT_STATUS and outcome.kind == "no_address":
-            return  # Nobody asked for statuses.
+            return  # Commit statuses are optional, and there is no token.
         severity, event, what = _NOTIFIED[outcome.kind]
         self._log(
             severity,
@@ -228,7 +228,7 @@ class Logs:
         self._log(
             "INFO" if plan.request.dry_run else severity,
             "run.ended",
-            f"Run {plan.run} {summary.status}.{_in_words(event)}",
+            f"Run {plan.run} {summary.status}.{_failure_summary(event)}",
             run=plan.run,
             status=summary.status,
             reason=summary.reason,
@@ -266,8 +266,8 @@ def to_stdout(line: str) -> None:
         print(line + "\n", end="", flush=True)  # One write, so that threads' lines never mix.
 
 
-def _in_words(end: RunEnded) -> str:
-    """A list of entries shows only their messages, so the message names the first failures."""
+def _failure_summary(end: RunEnded) -> str:
+    """Name the first failures, because the Logs Explorer's list shows only each message."""
     if not end.failures:
         return ""
     names = [failure.name for failure in end.failures[:_NAMED_IN_MESSAGE]]

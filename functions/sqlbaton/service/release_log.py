@@ -1,7 +1,7 @@
-"""What has been released, newest first.
+"""The history of releases, newest first.
 
-The newest release is in the pointer, and is written here just before another takes its place. So a
-crash never leaves one out, and a store from before this log needs no migration.
+The newest release is in the release pointer, and is added to the log just before it is replaced. So
+a crash never omits a release, and a store that is older than the log needs no migration.
 """
 
 import re
@@ -18,7 +18,7 @@ _LOG = "releases/log/"
 
 
 class Released(Record, frozen=True, kw_only=True):
-    """Enough of a release to make it again."""
+    """What is needed to rebuild a release."""
 
     commit: str
     source: str
@@ -33,22 +33,22 @@ class Released(Record, frozen=True, kw_only=True):
         return f"{countdown(self.released_at)}.{self.commit}"
 
 
-def keep(ledger: Ledger, live: Live) -> None:
+def append(ledger: Ledger, live: Live) -> None:
     released = Released.of(live)
     ledger.create(_key(released.name), released)
 
 
 def page(ledger: Ledger, current: Current, size: int, after: str) -> tuple[list[Released], bool]:
-    """Give the releases whose names come after one, and whether there are more."""
+    """Return the releases whose names sort after `after`, and whether there are more."""
     names = _names(current, ledger.store.keys(_LOG, _LOG + after, limit=size + 1))
     names = [name for name in names if name > after]
     return _read(ledger, current, names[:size]), len(names) > size
 
 
 def find(ledger: Ledger, current: Current, commit: str) -> Released:
-    """Find a commit by its id or the start of it.
+    """Find a released commit by its id or a prefix of its id.
 
-    Only one that was released will do: any other may be of a branch that nobody has reviewed.
+    Other commits are refused, because they may come from a branch that nobody has reviewed.
     """
     if not re.fullmatch("[0-9a-fA-F]{4,64}", commit):
         fix = "Give at least 4 characters of one that `sqlbaton releases` lists."

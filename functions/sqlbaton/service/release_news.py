@@ -1,4 +1,4 @@
-"""What people are told when a release fails or works again."""
+"""The notifications for a release that fails, and for its recovery."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -13,9 +13,9 @@ from sqlbaton_compiler.model.notifications import Notification
 def news_of_commit(
     before: Current, after: Current, own: Mapping[str, Notification], now: datetime
 ) -> tuple[Delivery, ...]:
-    """`own` are a failed commit's notifications, as far as they could be read."""
+    """Return the deliveries about a commit. `own` are a failed commit's own notifications."""
     if (before.head, bool(before.errors)) == (after.head, bool(after.errors)):
-        return ()  # The same commit was compiled again, to the same end.
+        return ()  # The same commit was compiled again, with the same result.
     success: Final = "release_recovered" if before.errors else "released"
     is_held = after.pin is not None and not after.errors
     notice = Notice(
@@ -27,14 +27,14 @@ def news_of_commit(
         profile=after.profile,
         reason="It compiled, and a pin keeps an earlier commit in use." if is_held else None,
     ).with_errors(after.errors)
-    told = deliveries(notice, {**own, **after.notifications})
-    return Delivery(receiver=COMMIT_STATUS, notice=notice), *told
+    to_users = deliveries(notice, {**own, **after.notifications})
+    return Delivery(receiver=COMMIT_STATUS, notice=notice), *to_users
 
 
 def news_of_chore(
     current: Current, chore: Chore, before: Trouble | None, after: Trouble | None, now: datetime
 ) -> tuple[Delivery, ...]:
-    """Trouble is news when it proves to last, and when it then ends."""
+    """Return deliveries when a chore's failure proves lasting, and when that failure ends."""
     was_lasting, is_lasting = (bool(each and each.is_lasting) for each in (before, after))
     if before is None or was_lasting == is_lasting:
         return ()

@@ -20,7 +20,7 @@ from sqlbaton.service.sandbox import CompileFailed
 from sqlbaton.service.timers import sync_timers
 from sqlbaton_compiler.model.errors import Misconfigured, UserError
 
-# With a branch that moves faster than it compiles, leave the rest to the next push.
+# If the branch moves faster than it compiles, stop after this many, until the next push or poll.
 _ROUNDS = 3
 
 
@@ -44,14 +44,14 @@ class Releaser:
         self._logs = logs
 
     def catch_up(self) -> None:
-        """Handle a push. It is only a hint, so repeats and their order make no difference."""
+        """Release the branch's head. A push is only a hint, so repeats and order do not matter."""
         self.note_profile()
-        # Even with the repository out of reach, the release in use needs its timers.
-        self._do(Chore.REPOSITORY, self._follow_branch)
-        self._do(Chore.TIMERS, self._set_timers)
+        # The release in use needs its timers even if the repository cannot be reached.
+        self._run_chore(Chore.REPOSITORY, self._follow_branch)
+        self._run_chore(Chore.TIMERS, self._set_timers)
 
     def note_profile(self) -> None:
-        """Record the deployment's profile, so that no release made with another one can run."""
+        """Record the deployment's profile, so that no release of another profile can run."""
         profile = self._builder.profile
         self._change(lambda current: structs.replace(current, asked_profile=profile))
 
@@ -62,15 +62,15 @@ class Releaser:
             if (changed := self._change(Current.unpinned)) and changed.live:
                 self._logs.unpinned(changed.live)
         else:
-            # Made again, since the profile or the compiler may not be what it was then.
+            # Rebuild, because the profile or the compiler may have changed since the release.
             live = self._rebuild(released)
             now, compiler = self._clock.now(), self._builder.identity
             self._change(lambda current: current.pinned(live, now, compiler))
             self._logs.pinned(live)
-        self._do(Chore.TIMERS, self._set_timers)
+        self._run_chore(Chore.TIMERS, self._set_timers)
 
     def _change(self, change: Callable[[Current], Current]) -> Current | None:
-        """Change the pointer, however many others are doing so. None if there was no need."""
+        """Update the release pointer by compare-and-set. Return None if nothing changed."""
         while True:
             stored, generation = self._ledger.get_with_generation(CURRENT)
             current = stored or Current()
@@ -85,24 +85,24 @@ class Releaser:
 
     def _follow_branch(self) -> Check:
         try:
-            self._pass_on_news()  # An earlier call may have died before it could.
+            self._queue_news()  # An earlier call may have died before queueing its notices.
             for _ in range(_ROUNDS):
                 if not self._follow_head():
                     break
-                # Both now, since the next round may take minutes.
-                self._do(Chore.TIMERS, self._set_timers)
-                self._pass_on_news()
+                # Do both now, because the next round may take minutes.
+                self._run_chore(Chore.TIMERS, self._set_timers)
+                self._queue_news()
         finally:
-            self._refresh_pin()  # It needs no repository.
+            self._refresh_pin()  # This works without the repository.
         return Check(at=self._clock.now())
 
-    def _pass_on_news(self) -> None:
-        if told := load_current(self._ledger).news:
-            self._outbox.add(told)
-            self._change(lambda current: current.without_news(told))
+    def _queue_news(self) -> None:
+        if news := load_current(self._ledger).news:
+            self._outbox.add(news)
+            self._change(lambda current: current.without_news(news))
 
     def _refresh_pin(self) -> None:
-        """A pin holds the commit, and not the settings or the version of the deployment."""
+        """Rebuild the pinned commit if the deployment's settings or version have changed."""
         current, generation = self._ledger.get_with_generation(CURRENT)
         compiler = self._builder.identity
         if not (current and current.pin and current.live) or current.pin.compiler == compiler:
@@ -118,7 +118,7 @@ class Releaser:
 
     def _follow_head(self) -> bool:
         """Point at the branch's head, and return whether the pointer had to move."""
-        # The pointer is read before the head: a writer that saw an older head then loses the swap.
+        # Read the pointer first, so that a writer that saw an older head loses the compare-and-set.
         stored, generation = self._ledger.get_with_generation(CURRENT)
         current = stored or Current()
         head = self._repository.head()
@@ -127,11 +127,11 @@ class Releaser:
             return False
         following = self._try_commit(head, current)
         if is_tried and following.may_pass:
-            return False  # The download failed again, which is no news.
+            return False  # The download failed again, and has been reported already.
         if current.newest and not following.errors:
-            release_log.keep(self._ledger, current.newest)
+            release_log.append(self._ledger, current.newest)
         if self._ledger.replace(CURRENT, following, generation):
-            self._logs.tried(following)
+            self._logs.head_tried(following)
         return True
 
     def _try_commit(self, commit: str, current: Current) -> Current:
@@ -145,7 +145,7 @@ class Releaser:
             source = self._repository.source(commit)
             tried = tried.with_newest(self._builder.build(commit, source, released_at))
         except Misconfigured:
-            raise  # No fault of the commit, so it must not be remembered as one.
+            raise  # The deployment is at fault, so do not record the commit as failed.
         except UserError as error:
             may_pass = isinstance(error, InstallFailed)
             tried = structs.replace(tried, errors=error.diagnostics, may_pass=may_pass)
@@ -155,7 +155,7 @@ class Releaser:
         return structs.replace(tried, news=current.news + news)
 
     def _set_timers(self) -> Check:
-        """Set the timers of the release in use, and again if another took its place meanwhile."""
+        """Set the timers of the release in use. Repeat if the release changed meanwhile."""
         done = None
         while (current := load_current(self._ledger)).live and current.timers != done:
             done = current.timers
@@ -163,12 +163,12 @@ class Releaser:
         paused = frozenset(self._scheduler.paused() if done else ())
         return Check(at=self._clock.now(), timers=done or {}, paused=paused)
 
-    def _do(self, chore: Chore, work: Callable[[], Check]) -> None:
-        """Do a chore and record how it went. A failure is told once, however often it recurs."""
+    def _run_chore(self, chore: Chore, work: Callable[[], Check]) -> None:
+        """Run a chore and record its result. A recurring failure is reported only once."""
         try:
             check = work()
         except UserError as error:
-            # No redelivery would mend this, and the periodic push looks again.
+            # Redelivering the message would not help. The next poll tries again.
             now = self._clock.now()
             check = Check(at=now, trouble=Trouble(since=now, errors=error.diagnostics))
         last, generation = self._ledger.get_with_generation(check_of(chore))
@@ -179,4 +179,4 @@ class Releaser:
             current = load_current(self._ledger)
             self._outbox.add(news_of_chore(current, chore, earlier, check.trouble, check.at))
         if self._ledger.replace(check_of(chore), check, generation):
-            self._logs.checked(chore, earlier, check.trouble)
+            self._logs.chore_checked(chore, earlier, check.trouble)

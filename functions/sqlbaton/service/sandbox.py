@@ -1,4 +1,4 @@
-"""Compiles in a child process, with limits on time and memory and no secrets within reach."""
+"""Compiles in a child process, with limits on time and memory and no access to secrets."""
 
 import subprocess
 import sys
@@ -13,21 +13,21 @@ from sqlbaton_compiler.model.graph import Graph
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.processes import child_environment
 
-# What the package cache needs; the rest of the environment stays behind.
+# The variables that the package cache needs. The child gets no others of ours.
 _INHERITED = ("HOME", "SQLBATON_CACHE_DIR", "XDG_CACHE_HOME")
 _Given = TypeVar("_Given", bound=Struct)
 _Reply = TypeVar("_Reply", bound=Struct)
 
 
 class Limits(Struct, frozen=True):
-    """Above the compiler's own, which can name the file at fault, and below the function's."""
+    """Higher than the compiler's limits, whose errors name a file, and below the function's."""
 
     seconds: float = 90
     memory_mb: int = 3072
 
 
 class CompileFailed(UserError):
-    """A commit has errors, or fails what it requires. Its graph holds what could be read."""
+    """A commit has errors, or fails a required check. `graph` holds what could be read."""
 
     def __init__(self, graph: Graph, failures: Sequence[Diagnostic] = ()) -> None:
         super().__init__(*graph.errors, *failures)
@@ -57,19 +57,20 @@ def in_child(module: str, order: Struct, reply: type[_Reply], limits: Limits, wo
             env=child_environment(_INHERITED),
             capture_output=True,
             timeout=limits.seconds,
-            start_new_session=True,  # A Ctrl-C for `serve` must not pass for the commit's fault.
+            start_new_session=True,  # A Ctrl-C of `serve` must not look like a failed compile.
         )
     except subprocess.TimeoutExpired:
         message = f"{work} took over {limits.seconds:g} s."
         raise UserError(Diagnostic(message, fix, code="compile-limit")) from None
     if child.returncode:
-        last_words = child.stderr.decode(errors="replace").strip()[-500:]
+        stderr = child.stderr.decode(errors="replace").strip()[-500:]
         message = f"{work} stopped, most likely at its limit of {limits.memory_mb} MB."
-        raise UserError(Diagnostic(f"{message}\n{last_words}".strip(), fix, code="compile-limit"))
+        raise UserError(Diagnostic(f"{message}\n{stderr}".strip(), fix, code="compile-limit"))
     return json.decode(child.stdout, type=reply)
 
 
 def answer_parent(order_type: type[_Given], work: Callable[[_Given], Struct]) -> None:
+    """In the child: limit memory, read the order from stdin, and write the reply to stdout."""
     if sys.platform == "linux":
         import resource
 
@@ -81,11 +82,11 @@ def answer_parent(order_type: type[_Given], work: Callable[[_Given], Struct]) ->
     sys.stdout.buffer.write(json.encode(work(order)))
 
 
-def _compiled(order: _Order) -> Graph:
+def _compile(order: _Order) -> Graph:
     from sqlbaton_compiler.project import compile_project
 
     return compile_project(Path(order.root), order.options)
 
 
 if __name__ == "__main__":
-    answer_parent(_Order, _compiled)
+    answer_parent(_Order, _compile)

@@ -57,7 +57,7 @@ class Site:
 
 def site_of_service(ledger: Ledger, clock: Clock, folder: str | None) -> Site:
     def viewpoint(request: Request) -> Viewpoint:
-        # Cloud Run ends TLS before a request reaches us, so the request's own scheme is wrong.
+        # Cloud Run terminates TLS before the function, so the request's own scheme is wrong.
         scheme = "http" if urlsplit(request.host_url).hostname in LOOPBACK else "https"
         is_served = not read_query(request, "saved", bool, False)
         remote, columns = f"{scheme}://{request.host}", partial(released_columns, ledger)
@@ -67,7 +67,7 @@ def site_of_service(ledger: Ledger, clock: Clock, folder: str | None) -> Site:
 
 
 def released_catalog(ledger: Ledger, view: Viewpoint) -> str:
-    """Give the catalog of the release in use, and never that of an earlier one."""
+    """Give the catalog of the release in use, and never an earlier release's."""
     from sqlbaton.pages.catalog.page import catalog_page, unwritten_page
 
     live, edition = load_current(ledger).live, ledger.get(EDITION)

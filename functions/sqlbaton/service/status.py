@@ -1,4 +1,4 @@
-"""How a deployment stands, in one report."""
+"""The status of a deployment: its release, its periodic work and its schedules."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -28,7 +28,7 @@ class ReleaseStatus(Struct, kw_only=True):
     failed_commit: str | None
     errors: tuple[Diagnostic, ...]
     pinned_at: Instant | None = None
-    newest_commit: str | None = None  # That compiled. Only a pin keeps it from being in use.
+    newest_commit: str | None = None  # The newest that compiled. In use unless there is a pin.
 
 
 class ChoreStatus(Struct, kw_only=True):
@@ -51,7 +51,7 @@ class ScheduleStatus(Struct, kw_only=True):
 
 class ServiceStatus(Struct, kw_only=True):
     version: str
-    now: Instant  # By the service's own clock, against which to judge the other instants.
+    now: Instant  # By the service's clock. Compare the other instants with this one.
     profile: str | None
     release: ReleaseStatus
     ticked_at: Instant | None

@@ -1,4 +1,4 @@
-"""Standard output and error, which must never be what stops a run or the service."""
+"""Keeps a problem with standard output or error from stopping a run or the service."""
 
 import io
 import os
@@ -9,7 +9,7 @@ from typing import TextIO
 
 
 def write_utf8() -> None:
-    """A pipe may default to an encoding that lacks the characters in users' names and rows."""
+    """Switch to UTF-8, because a pipe's default encoding may lack characters in users' data."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

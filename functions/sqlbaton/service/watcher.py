@@ -1,4 +1,4 @@
-"""Looks at the tables of each triggered schedule, and asks for the runs that are due."""
+"""Checks the tables of each triggered schedule, and requests the runs that are due."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
@@ -19,11 +19,11 @@ from sqlbaton.service.logs import Logs
 from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.graph import Declaration, Target
 
-_QUERY_PATIENCE = timedelta(seconds=60)  # For all of one look. A worker has two minutes.
+_QUERY_TIME_LIMIT = timedelta(seconds=60)  # For all of one check. A worker has two minutes.
 
 
 class Survey(NamedTuple):
-    """What one look is to see."""
+    """The tables that one check reads, and whether it may run billed queries."""
 
     release: str
     tables: tuple[str, ...]
@@ -34,13 +34,13 @@ Sightings = Mapping[str, Sighting]
 
 
 def request_looks(ledger: Ledger, bus: Bus) -> None:
-    """Part of the tick, which has no access to the warehouse."""
+    """Ask workers to check each trigger, because the tick has no access to the warehouse."""
     if looks := [Look(name) for name in load_current(ledger).triggers]:
         bus.publish(looks)
 
 
 class Watcher:
-    """Any number of watchers may look at once, and each may stall or die at any point."""
+    """Several watchers may check at once, and each may stall or die at any point."""
 
     def __init__(
         self, ledger: Ledger, bus: Bus, clock: Clock, logs: Logs, see: Callable[[Survey], Sightings]
@@ -53,16 +53,16 @@ class Watcher:
 
     def handle(self, look: Look) -> None:
         ledger, name = self._ledger, look.schedule
-        # The watch is read first, so that what follows is stored only if nothing came between.
+        # Read the watch first, so that the write below fails if the watch has changed since.
         stored, generation = ledger.get_with_generation(watch_of(name))
         current = load_current(ledger)
         if current.live is None or (schedule := current.triggers.get(name)) is None:
             return
-        watch = self._settled(stored or Watch(since=self._clock.now()))
+        watch = self._without_ended_firing(stored or Watch(since=self._clock.now()))
         if locks.is_held(ledger, keys.schedule_lock(name)):
-            return  # That run's own writes are known only once they are over.
+            return  # The schedule is running, and its own writes are known only when they end.
         if watch.firing:
-            self._bus.publish([Fire(name)])  # In case its start was lost, or was cut short.
+            self._bus.publish([Fire(name)])  # In case the earlier message or start was lost.
             return
         may_bill = watch.may_bill(schedule, self._clock.now())
         sightings = self._see(Survey(current.live.release, schedule.when_updated, may_bill))
@@ -70,12 +70,11 @@ class Watcher:
         seen = after_look(watch, sightings, partial(is_own, ledger, name), now)
         decided = with_firing(seen, name, schedule, now)
         if decided != stored and ledger.replace(watch_of(name), decided, generation):
-            self._logs.watched(name, watch, decided)
+            self._logs.tables_checked(name, watch, decided)
             if decided.firing:
                 self._bus.publish([Fire(name)])
 
-    def _settled(self, watch: Watch) -> Watch:
-        """Drop the firing if its run has ended."""
+    def _without_ended_firing(self, watch: Watch) -> Watch:
         run = watch.firing and watch.firing.run
         if run and (summary := self._ledger.get(keys.summary(run))):
             plan = self._ledger.get(keys.plan(run))
@@ -86,7 +85,7 @@ class Watcher:
 class _Place(NamedTuple):
     project: str
     location: str
-    sources: dict[str, Declaration]  # Of the watched tables, those that have limits.
+    sources: dict[str, Declaration]  # The watched tables that have freshness limits.
 
 
 class Surveyor:
@@ -99,11 +98,13 @@ class Surveyor:
 
     def see(self, warehouse: Warehouse, survey: Survey) -> Sightings:
         place, now = self.place(survey.release, survey.tables), self._clock.now()
-        sightings, hurry = {}, partial(self._keep_to, now + _QUERY_PATIENCE)
+        sightings, check_deadline = {}, partial(self._check_deadline, now + _QUERY_TIME_LIMIT)
         for table in survey.tables:
             source = place.sources.get(table)
             column = source.freshness.loaded_at if source and source.freshness else ""
-            ask = partial(rows_outside_a_run, warehouse, place[:2], source, meanwhile=hurry)
+            ask = partial(
+                rows_outside_a_run, warehouse, place[:2], source, meanwhile=check_deadline
+            )
             sightings[table] = sight(
                 Target.named(table), column, survey.may_bill, place.project, warehouse, ask, now
             )
@@ -116,6 +117,6 @@ class Surveyor:
         sources = {each.name: each for each in actions if isinstance(each, Declaration)}
         return _Place(topology.project, topology.location, sources)
 
-    def _keep_to(self, deadline: datetime) -> None:
+    def _check_deadline(self, deadline: datetime) -> None:
         if self._clock.now() > deadline:
             raise UserError(Diagnostic("Its query took over a minute.", code="look-too-slow"))

@@ -57,7 +57,7 @@ class Router:
     def __call__(self, request: Request) -> Response:
         try:
             handler, arguments = self._map.bind("").match(request.path, request.method)
-            return _compressed(handler(request, **arguments), request)
+            return _compress(handler(request, **arguments), request)
         except Exception as error:
             failure, status = self._failure_of(error)
             response = (
@@ -93,7 +93,10 @@ def wants_a_page(request: Request) -> bool:
 
 
 def html(page: str | bytes, status: HTTPStatus = HTTPStatus.OK, is_ours: bool = True) -> Response:
-    """A page from another version has other scripts, which only the policy inside it names."""
+    """Reply with a page. Without `is_ours`, only the page's own policy lists its scripts.
+
+    That is for a page fetched from a deployment, whose version may have other scripts.
+    """
     from sqlbaton.pages.assets import SERVED_POLICY
 
     policy = f"{SERVED_POLICY}; " * is_ours + "frame-ancestors 'none'"
@@ -110,7 +113,7 @@ def refusal(status: HTTPStatus, message: str, fix: str = "") -> Response:
 
 
 def body_bytes(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    request.max_content_length = limit + 1  # A chunked body is cut short there, in silence.
+    request.max_content_length = limit + 1  # Werkzeug silently cuts a chunked body at this size.
     if len(body := request.get_data()) > limit:
         raise RequestEntityTooLarge
     return body
@@ -134,7 +137,7 @@ def read_body(request: Request, kind: type[Body]) -> Body:
 
 
 def read_paging(request: Request) -> tuple[int, str]:
-    """Give the size of the page that is wanted, and the token of the one before."""
+    """Return the requested page size and page token."""
     size = read_query(request, "page_size", Annotated[int, Meta(ge=1, le=MAX_PAGE_SIZE)], 20)
     token = request.args.get("page_token", "")
     if token and not re.fullmatch(r"\d{17}\.[\w-]{1,600}", token):
@@ -147,7 +150,7 @@ def read_paging(request: Request) -> tuple[int, str]:
 
 
 def read_filter(request: Request) -> RunFilter:
-    """Refuse a parameter that is not known, since a list that ignored it would mislead."""
+    """Read a list's filters. An unknown one is refused, because ignoring it would mislead."""
     kinds = get_type_hints(RunFilter)
     for name in sorted(request.args.keys() - {*kinds, "page_size", "page_token"}):
         fix = did_you_mean(name, kinds, f"The filters are {', '.join(kinds)}.")
@@ -157,10 +160,10 @@ def read_filter(request: Request) -> RunFilter:
 
 
 def read_query(request: Request, name: str, kind: Any, default: T) -> T:
-    return typed(name, request.args.get(name), kind, default)
+    return parse_value(name, request.args.get(name), kind, default)
 
 
-def typed(field: str, text: str | None, kind: Any, default: T, strict: bool = False) -> T:
+def parse_value(field: str, text: str | None, kind: Any, default: T, strict: bool = False) -> T:
     try:
         return default if text is None else convert(text, kind, strict=strict)
     except ValidationError as error:
@@ -178,8 +181,8 @@ def _as_page(failure: Failure, status: HTTPStatus) -> Response:
     return html(refusal_page(status, failure.errors), status)
 
 
-def _compressed(response: Response, request: Request) -> Response:
-    # A large run's SQL would otherwise pass the 32 MB that a function may send.
+def _compress(response: Response, request: Request) -> Response:
+    # A large run's SQL could otherwise exceed the 32 MB that a function may send.
     if len(response.data) > _WORTH_COMPRESSING_BYTES and request.accept_encodings["gzip"]:
         response.data = gzip.compress(response.data, compresslevel=3)
         response.content_encoding = "gzip"

@@ -1,4 +1,4 @@
-"""The one public route: a git host saying that something was pushed."""
+"""The only public route, which a git host calls after a push."""
 
 import hmac
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _MAX_PAYLOAD_BYTES = 25 * 2**20  # GitHub sends nothing larger.
 
 
 class _Payload(Struct):
-    """All that we take from a payload. What to fetch comes from our own configuration."""
+    """The fields that are read. The deployment's settings, not the payload, say what to fetch."""
 
     ref: str | None = None
     after: str | None = None
@@ -46,11 +46,11 @@ def _is_authentic(request: Request, body: bytes, secret: str | None) -> bool:
         return False
     if signature := request.headers.get("X-Hub-Signature-256"):
         expected = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
-        return header_is(signature, expected)
-    return header_is(request.headers.get("X-Gitlab-Token", ""), secret)
+        return header_matches(signature, expected)
+    return header_matches(request.headers.get("X-Gitlab-Token", ""), secret)
 
 
-def header_is(value: str, expected: str) -> bool:
+def header_matches(value: str, expected: str) -> bool:
     """Compare in constant time. WSGI hands over a header's bytes as Latin-1."""
     return hmac.compare_digest(value.encode("latin-1", "replace"), expected.encode())
 

@@ -1,4 +1,4 @@
-"""The process of one task. It reads pickles from its host, and writes it lines of JSON."""
+"""The process of one task. It reads pickles from its host, and sends back lines of JSON."""
 
 import importlib.util
 import inspect
@@ -20,7 +20,7 @@ import yaml
 from sqlbaton.tasks import api, database
 from sqlbaton_compiler.model.graph import PythonTask
 
-_PACKAGE = "sayn_python"  # The name under which SAYN's projects know their python/ folder.
+_PACKAGE = "sayn_python"  # The package name that SAYN gives a project's python/ folder.
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -33,7 +33,7 @@ class _Host:
         self._replies = os.fdopen(os.dup(0), "rb")
         self._requests = os.fdopen(os.dup(1), "w", encoding="ascii")
         self._lock = Lock()
-        # The task's own input and output must not touch the conversation.
+        # Keep the task's own input and output off the pipes to the host.
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
@@ -56,12 +56,12 @@ def main() -> None:
     try:
         error = _run(action, Path(folder), host)
     except BaseException as crash:  # Even sys.exit() leaves the task unfinished.
-        error = _explained(crash, folder)
+        error = _describe_crash(crash, folder)
     host.ask("fail" if error else "succeed", error or "")
 
 
 def _run(action: PythonTask, folder: Path, host: _Host) -> str | None:
-    """Return why the task says that it failed, if it does."""
+    """Run the task. Return the message of a failure that the task itself reports."""
     context = api.Context(
         name=action.task,
         group=action.group,
@@ -82,7 +82,7 @@ def _run(action: PythonTask, folder: Path, host: _Host) -> str | None:
     else:
         stages = [partial(entry, **_arguments(entry, api.PythonTask(context)))]
     for stage in stages:
-        verdict = _completed(stage())
+        verdict = _await_result(stage())
         if isinstance(verdict, api.Verdict) and verdict.is_err:
             return verdict.error
     return None
@@ -98,8 +98,8 @@ def _arguments(function: Callable[..., object], task: api.PythonTask) -> dict[st
     }
 
 
-def _completed(returned: object) -> object:
-    """An `async def` or a generator has done nothing yet, and must not pass for a success."""
+def _await_result(returned: object) -> object:
+    """Run a coroutine to its end, and refuse a generator. Neither has done any work yet."""
     if inspect.iscoroutine(returned):
         import asyncio
 
@@ -110,7 +110,7 @@ def _completed(returned: object) -> object:
 
 
 def _load(module: str, folder: Path) -> ModuleType:
-    """Import a task's module, for which `sayn` is another name of our own API."""
+    """Import a task's module, with `sayn` as an alias of SQLBaton's own API."""
     sys.modules.update(dict.fromkeys(["sayn", "sayn.tasks", "sayn.tasks.python"], api))
     sys.modules["sayn.database"] = database
     start = folder / "python/__init__.py"
@@ -123,7 +123,7 @@ def _load(module: str, folder: Path) -> ModuleType:
     return importlib.import_module(f"{_PACKAGE}.{module}") if module else package
 
 
-def _explained(crash: BaseException, folder: str) -> str:
+def _describe_crash(crash: BaseException, folder: str) -> str:
     """Say what was raised and where, in the project's own files."""
     lines = [f"{type(crash).__name__}: {crash}"]
     for frame in traceback.extract_tb(crash.__traceback__):

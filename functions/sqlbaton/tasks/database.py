@@ -103,7 +103,7 @@ class Database:
 def _direct_load(target: str, rows: Sequence[Row], replace: bool) -> str:
     """Write the SQL for a table with guards or row access policies.
 
-    A staging table would hold the rows unprotected, and CREATE OR REPLACE would drop the protection.
+    A staging table would hold the rows unprotected, and CREATE OR REPLACE would drop both.
     """
     columns = _columns_of(rows)
     values, *others = _batches(rows, columns)

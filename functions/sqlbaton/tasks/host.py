@@ -33,7 +33,7 @@ class TaskHost:
         self._closing = Event()
 
     def close(self) -> None:
-        """End the tasks that are running, so that a process can leave without waiting for them."""
+        """End the tasks that are running, so that the process can exit without waiting for them."""
         self._closing.set()
 
     def handle(self, order: RunTask) -> None:
@@ -50,12 +50,12 @@ class TaskHost:
         session = Session(self._engine, self._warehouse, plan, action, order.job_id, claim)
         error = None
         try:
-            session.check()  # We may have stalled since the claim, and been given up for dead.
+            session.check()  # This host may have stalled past the claim's deadline.
             self.perform(session, files)
         except TaskStopped as stop:
             error = stop.error
         except Exception as fault:
-            # The claim is ours, so no other delivery could do better.
+            # This host holds the claim, so no other delivery can run the task.
             error = JobError(Fault.PERMANENT, f"The task's host failed: {fault!r}")
         outcome = Outcome(job=session.as_job(error), output=tuple(session.last_lines))
         ledger.create(keys.outcome(order.run, order.job_id), outcome)

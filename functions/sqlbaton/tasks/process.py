@@ -20,8 +20,8 @@ from sqlbaton.tasks.session import WATCH_SECONDS, Session, TaskStopped
 from sqlbaton_compiler.model.errors import UserError
 from sqlbaton_compiler.processes import child_environment
 
-# The starts of the names of the variables that a task is not given.
-_OUR_SECRETS = (
+# Prefixes of the environment variables that are hidden from a task.
+_SECRET_PREFIXES = (
     "SQLBATON_API_TOKEN",
     "SQLBATON_GIT_TOKEN",
     "SQLBATON_WEBHOOK_SECRET",
@@ -33,7 +33,7 @@ _OUR_SECRETS = (
 
 
 class _Child:
-    """The pipes to a task's process. It is sent pickles, and asks in lines of JSON."""
+    """The pipes to a task's process. The host sends pickles, and the task sends lines of JSON."""
 
     def __init__(self, process: subprocess.Popen[bytes], session: Session, closing: Event) -> None:
         assert process.stdin and process.stdout and process.stderr  # noqa: PT018
@@ -46,7 +46,7 @@ class _Child:
         self._printing.start()
 
     def send(self, message: object) -> None:
-        with suppress(BrokenPipeError):  # The end of its output will tell us that it has died.
+        with suppress(BrokenPipeError):  # `next_request` will find that the child has died.
             self._replies.write(pickle.dumps(message))
             self._replies.flush()
 
@@ -61,7 +61,7 @@ class _Child:
         raise TaskStopped(DIED.fault, DIED.message)
 
     def dismiss(self) -> None:
-        """Let it exit, and wait a moment for the last of what it printed."""
+        """Let the child exit, and wait a moment for its last output."""
         self.send((None, None))
         self._printing.join(WATCH_SECONDS)
 
@@ -81,7 +81,7 @@ def run_in_child(
     session: Session, files: Mapping[str, str], within: Path | None, closing: Event
 ) -> None:
     """Return once the task has succeeded, or raise `TaskStopped`."""
-    with _laid_out(files) as folder, _started(within or folder) as process:
+    with _temporary_folder_with(files) as folder, _child_process(within or folder) as process:
         child = _Child(process, session, closing)
         child.send((session.action, str(folder)))
         verb, text = child.next_request()
@@ -97,7 +97,7 @@ def run_in_child(
 
 
 @contextmanager
-def _laid_out(files: Mapping[str, str]) -> Iterator[Path]:
+def _temporary_folder_with(files: Mapping[str, str]) -> Iterator[Path]:
     with TemporaryDirectory(prefix="sqlbaton-") as folder:
         for path, text in files.items():
             file = Path(folder, "python", path.removeprefix("python/"))
@@ -107,15 +107,15 @@ def _laid_out(files: Mapping[str, str]) -> Iterator[Path]:
 
 
 @contextmanager
-def _started(within: Path) -> Iterator[subprocess.Popen[bytes]]:
+def _child_process(within: Path) -> Iterator[subprocess.Popen[bytes]]:
     child = subprocess.Popen(
         [sys.executable, "-P", "-u", "-B", "-m", "sqlbaton.tasks.child"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         cwd=within,
-        env=child_environment(name for name in os.environ if not name.startswith(_OUR_SECRETS)),
-        start_new_session=True,  # So that whatever the task starts ends with it.
+        env=child_environment(name for name in os.environ if not name.startswith(_SECRET_PREFIXES)),
+        start_new_session=True,  # So that the task's own subprocesses can be killed with it.
     )
     try:
         yield child

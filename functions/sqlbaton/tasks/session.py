@@ -1,4 +1,4 @@
-"""One run of a Python task, as its host sees it: its SQL, its words and its limits."""
+"""The host's side of one run of a Python task: its SQL, its log and its time limit."""
 
 from collections import deque
 from datetime import timedelta
@@ -17,13 +17,13 @@ from sqlbaton.engine.state.records import Claim, Effect, Marker, Plan
 from sqlbaton_compiler.model.graph import PythonTask, Target
 
 WATCH_SECONDS = 1
-# Weighing more writes would slow a task, so a longer one counts as unsafe to repeat.
+# Analysing more writes would slow a task, so a task with more counts as unsafe to repeat.
 _MOST_EFFECTS = 100
 _LINES_KEPT, _LONGEST_LINE = 20, 500
 
 
 class TaskStopped(Exception):
-    """The task ends here, short of success."""
+    """The task failed, was cancelled or ran out of time."""
 
     def __init__(self, fault: Fault, message: str) -> None:
         self.error = JobError(fault, message)
@@ -61,7 +61,7 @@ class Session:
             case "read":
                 self._note_if_cumulative(text)
                 return list(self._warehouse.rows(self._run(text)))
-            case "stage":  # Into a table that no other run of the task will see.
+            case "stage":  # SQL for a staging table, which no other run of the task sees.
                 self._run(text)
             case "exists":
                 return self._warehouse.describe(in_project(self.plan, text)) is not None
@@ -75,7 +75,7 @@ class Session:
 
     def say(self, level: Literal["debug", "info", "warning", "error"], text: str) -> None:
         self._engine.observe(TaskSpoke(self.plan.run, self.action.name, level, text))
-        # A task may print rows, and the readers of a service's runs may have no right to its log.
+        # A service stores no lines: a task may print rows that the run's readers must not see.
         if level != "debug" and not self.plan.commit:
             lines = (text if level == "info" else f"{level}: {text}").splitlines()[-_LINES_KEPT:]
             self.last_lines.extend([shortened(line, _LONGEST_LINE) for line in lines])
@@ -87,7 +87,7 @@ class Session:
             self._next_check = now() + timedelta(seconds=WATCH_SECONDS)
             if self._engine.ledger.get(keys.cancel(self.plan.run)):
                 raise TaskStopped(Fault.STOPPED, "The task was cancelled.")
-        # Last, as the read above may take any time.
+        # Check the deadline last, because the read above may be slow.
         if now() >= self.claim.deadline:
             limit = (self.claim.deadline - self.claim.claimed_at).total_seconds()
             message = f"The task was stopped at its time limit, {limit:g} s."
@@ -110,7 +110,7 @@ class Session:
         return any(doc.is_guarded for doc in table.docs) or self._warehouse.may_hide_rows(target)
 
     def _note_if_cumulative(self, sql: str) -> None:
-        """Tell any run that resumes this one. Afterwards we might not live to."""
+        """Before SQL that is unsafe to repeat, store a marker, so a resume knows after a crash."""
         if self._has_accumulated:
             return
         new = as_remembered(effects_of_script(sql, self.plan.project, self.action.default_dataset))

@@ -6,6 +6,6 @@ terraform {
 }
 
 provider "google" {
-  # Google limits how many service accounts are made in a minute. The provider retries until this.
+  # Google limits how many service accounts are made in a minute. The provider retries this long.
   request_timeout = "300s"
 }

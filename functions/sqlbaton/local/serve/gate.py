@@ -1,4 +1,4 @@
-"""Who may call a server on this machine. On Google Cloud, IAM does this job."""
+"""Authenticates the callers of a server on this machine. On Google Cloud, IAM does this job."""
 
 import hmac
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from werkzeug import Request, Response
 from werkzeug.utils import redirect
 
 from sqlbaton.service.web import Route, html, refusal, wants_a_page
-from sqlbaton.service.webhook import header_is
+from sqlbaton.service.webhook import header_matches
 
 _MAX_FORM_BYTES = 2**14
 
@@ -29,18 +29,18 @@ class Gate:
         return ticket
 
     def guarded(self, routes: Iterable[Route]) -> Iterator[Route]:
-        """At any page, `?token=` or the form signs a browser in."""
+        """Require the token on every route. On a page, `?token=` or a form signs a browser in."""
         for route in routes:
-            yield self._guarded(route)
+            yield self._guard(route)
             if route.is_page:
                 yield Route("POST", route.path, self._take_form)
 
-    def _guarded(self, route: Route) -> Route:
+    def _guard(self, route: Route) -> Route:
         def handle(request: Request, **arguments: str) -> Response:
             if route.is_page and "token" in request.args:
                 return self._sign_in(request, request.args["token"])
             if not self._admits(request):
-                return _unknown(request, route.is_page, was_wrong=False)
+                return _unauthorized(request, route.is_page, was_wrong=False)
             return route.handler(request, **arguments)
 
         return route._replace(handler=handle)
@@ -52,7 +52,7 @@ class Gate:
     def _sign_in(self, request: Request, token: str) -> Response:
         is_right = hmac.compare_digest(token.encode(), self._token.encode())
         if not (is_right or self._tickets.pop(token, False)):
-            return _unknown(request, is_page=True, was_wrong=True)
+            return _unauthorized(request, is_page=True, was_wrong=True)
         query = urlencode([each for each in request.args.items() if each[0] != "token"])
         page = "/" + quote(request.path.lstrip("/"))
         response = redirect(f"{page}?{query}" if query else page, HTTPStatus.SEE_OTHER)
@@ -63,18 +63,18 @@ class Gate:
     def _admits(self, request: Request) -> bool:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return header_is(token, self._token)
-        # A cookie only reads, so no other page can make a browser start a run.
+            return header_matches(token, self._token)
+        # A cookie allows only GET, so that another site cannot make a browser start a run.
         cookie = request.cookies.get(_cookie_name(request), "")
-        return request.method == "GET" and header_is(cookie, self._cookie)
+        return request.method == "GET" and header_matches(cookie, self._cookie)
 
 
 def _cookie_name(request: Request) -> str:
-    """Each port has its own, so that signing in to one server signs out of no other."""
+    """Include the port, so that signing in to one server does not sign out of another."""
     return f"sqlbaton_reader_{request.environ['SERVER_PORT']}"
 
 
-def _unknown(request: Request, is_page: bool, was_wrong: bool) -> Response:
+def _unauthorized(request: Request, is_page: bool, was_wrong: bool) -> Response:
     if is_page and wants_a_page(request):
         from sqlbaton.pages.rendering import sign_in_page
 

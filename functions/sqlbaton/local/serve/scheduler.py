@@ -1,4 +1,4 @@
-"""Timers inside one process. Its owner asks which have come due."""
+"""Timers inside one process. The server polls for the timers that are due."""
 
 from datetime import datetime
 from threading import Lock

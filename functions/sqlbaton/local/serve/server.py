@@ -1,4 +1,4 @@
-"""The whole service in one process: the cloud's handlers on the embedded adapters."""
+"""The whole service in one process: the cloud's handlers on the local adapters."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -71,7 +71,7 @@ class Server:
         self._engine = engine
         self._worker = stack.enter_context(closing(ServedWorker(engine, workspace)))
         stack.enter_context(closing(self._bus))
-        stack.callback(self._worker.end_tasks)  # Closing the bus waits for them.
+        stack.callback(self._worker.end_tasks)  # Otherwise closing the bus would wait for them.
         stack.callback(sender.close)
         for run in engine.control.active():
             abandon_tasks(ledger, run, clock.now())
@@ -116,12 +116,12 @@ class Server:
             self._outbox.tick()
             request_looks(self._engine.ledger, self._bus)
             record_tick(self._engine.ledger, self._engine.clock.now())
-            self._worker.rest_if_idle()
+            self._worker.close_if_idle()
 
     def _catch_up(self, _push: Push) -> None:
         with self._compiling:
             self._releaser.catch_up()
-        request_looks(self._engine.ledger, self._bus)  # A new trigger watches from here on.
+        request_looks(self._engine.ledger, self._bus)  # So that a new trigger starts watching now.
         with self._cataloguing:
             self._keep_catalog()
 
@@ -129,11 +129,11 @@ class Server:
         if isinstance(message, Work):
             self._worker.handle(message)
         else:
-            with suppress(WarehouseBusy):  # A query is running. The tick will bring us back.
+            with suppress(WarehouseBusy):  # A query is running. The next tick tries again.
                 self._watcher.handle(message)
 
     def _fire(self, fire: Fire) -> None:
-        with self._firing:  # A start may compile for longer than a tick, which asks again.
+        with self._firing:  # A start may still be compiling when the next tick repeats the message.
             self._launcher.on_update(fire)
 
     def _routes(self, branch: str, gate: Gate) -> list[Route]:

@@ -31,23 +31,24 @@ from sqlbaton_compiler.settings.file_names import holds_project
 
 @contextmanager
 def pages_of_deployment(url: str) -> Iterator[list[Route]]:
-    """Pass on requests for pages and no others, with the user's credentials."""
+    """Proxy only the requests for pages, with the user's credentials."""
     from sqlbaton.gcp.api_client import Client
 
     def fetch(request: Request, run: str | None = None) -> Response:
-        if run is not None and not run.strip("."):  # As a path it would lead to another route.
+        if run is not None and not run.strip("."):  # In a path, ".." would reach another route.
             raise no_such_run(run)
         query = request.query_string.decode("latin-1")
         return html(client.call("GET", f"{quote(request.path)}?{query}", bytes), is_ours=False)
 
     with Client(url) as client:
-        client.call("GET", "/status", bytes)  # A refusal is better told in the terminal.
+        client.call("GET", "/status", bytes)  # Report a refusal now, in the terminal.
         yield [Route("GET", path, fetch, is_page=True) for path in PATHS]
 
 
 @contextmanager
 def pages_of_project(workspace: Workspace) -> Iterator[list[Route]]:
-    workspace.defaults(CompileOptions(now=datetime.now(UTC)))  # Refuses any other folder.
+    # This raises unless the folder is a project, or the state folder of `serve`.
+    workspace.defaults(CompileOptions(now=datetime.now(UTC)))
     with workspace.store() as store:
         ledger, root = Ledger(store), workspace.root
         is_project = holds_project(root)

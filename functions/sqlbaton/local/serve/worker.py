@@ -1,4 +1,4 @@
-"""The worker of `serve`. It holds the warehouse only during runs, and gives way to `query`."""
+"""The worker of `serve`. It holds the warehouse only during runs, and yields it to `query`."""
 
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -20,7 +20,7 @@ from sqlbaton.service.watcher import Sightings, Survey, Surveyor
 from sqlbaton.tasks.host import TaskHost
 from sqlbaton_compiler.model.graph import Action, Target
 
-_PATIENCE_SECONDS = 10  # How long work waits for a query, before it is left to the tick.
+_MAX_WAIT_SECONDS = 10  # How long work waits for a query, before it is left to the tick.
 _PAUSE_SECONDS = 0.1
 
 
@@ -36,14 +36,14 @@ class ServedWorker:
         self._workspace = workspace
         self._lock = Lock()
         self._holding = ExitStack()
-        self._handlers: _Handlers | None = None  # While we hold the warehouse.
+        self._handlers: _Handlers | None = None  # Set while the warehouse is open.
         self._busy = 0
         self._begun: set[tuple[str, str]] = set()  # Runs and actions that may have a job going.
-        self._samples_of = ""
-        self._builders: dict[str, Builders] = {}  # By release, the latest to be worked on first.
+        self._samples_commit = ""
+        self._builders: dict[str, Builders] = {}  # By release, most recently used first.
         self._surveyor = Surveyor(engine.ledger, engine.clock)
-        self._sightings: dict[Survey, Sightings] = {}  # They hold while the files are unchanged.
-        self._files_at_rest: list[tuple[str, int, int]] = []
+        self._sightings: dict[Survey, Sightings] = {}  # Valid while the files are unchanged.
+        self._files_when_closed: list[tuple[str, int, int]] = []
 
     def handle(self, message: Work | RunTask) -> None:
         plan = self._engine.history.plan(message.run)
@@ -52,17 +52,19 @@ class ServedWorker:
             self._wait_for_queries()
         with self._lock:
             try:
-                if action not in self._begun and self._gives_way():
+                if action not in self._begun and self._yield_to_query():
                     return
                 handlers = self._handlers or self._open(plan.project, plan.location)
             except WarehouseBusy:
-                return  # A query is running. The tick will bring us back.
+                return  # A query is running. The next tick tries again.
             self._sightings.clear()
-            if plan.commit != self._samples_of:
+            if plan.commit != self._samples_commit:
                 live = load_current(self._engine.ledger).live
-                if live and (live.commit == plan.commit or self._awaits(plan.run, message.action)):
-                    self._lay_out_samples(live)
-            self._work_on(plan.release)
+                if live and (
+                    live.commit == plan.commit or self._awaits_source(plan.run, message.action)
+                ):
+                    self._sync_samples(live)
+            self._use_release(plan.release)
             self._begun.add(action)
             self._busy += 1
         try:
@@ -73,20 +75,20 @@ class ServedWorker:
         finally:
             with self._lock:
                 self._busy -= 1
-        if self._awaits(*action):
+        if self._awaits_source(*action):
             self._begun.discard(action)
-            self.rest_if_idle()
+            self.close_if_idle()
 
     def see(self, survey: Survey) -> Sightings:
         """Look at watched tables. Between runs, open the warehouse only if its files changed."""
         with self._lock:
-            if self._gives_way():
+            if self._yield_to_query():
                 raise WarehouseBusy
             if live := load_current(self._engine.ledger).live:
-                self._lay_out_samples(live)
+                self._sync_samples(live)
             if (handlers := self._handlers) is None:
-                return self._see_at_rest(survey)
-            self._work_on(survey.release)
+                return self._see_while_closed(survey)
+            self._use_release(survey.release)
             self._busy += 1
         try:
             return self._surveyor.see(handlers.warehouse, survey)
@@ -94,9 +96,9 @@ class ServedWorker:
             with self._lock:
                 self._busy -= 1
 
-    def rest_if_idle(self) -> None:
+    def close_if_idle(self) -> None:
         with self._lock:
-            if self._gives_way() or self._busy:
+            if self._yield_to_query() or self._busy:
                 return
             if all(map(self._only_waits, self._engine.control.active())):
                 self.close()
@@ -111,8 +113,8 @@ class ServedWorker:
         self._builders = {}
         self._begun.clear()
 
-    def _gives_way(self) -> bool:
-        """Say whether a query has the turn. If so, let go once no action is half done."""
+    def _yield_to_query(self) -> bool:
+        """Return whether a query wants the warehouse. If so, close it once no job is running."""
         if not self._workspace.is_owned(TURN):
             return False
         if self._handlers and not self._busy:
@@ -122,37 +124,37 @@ class ServedWorker:
         return True
 
     def _wait_for_queries(self) -> None:
-        deadline = monotonic() + _PATIENCE_SECONDS
+        deadline = monotonic() + _MAX_WAIT_SECONDS
         while monotonic() < deadline:
             with self._lock:
-                if not self._gives_way():
+                if not self._yield_to_query():
                     return
             sleep(_PAUSE_SECONDS)
 
     def _builder(self, table: Target) -> Action | None:
         return next(filter(None, (builder(table) for builder in self._builders.values())), None)
 
-    def _see_at_rest(self, survey: Survey) -> Sightings:
-        if self._files() != self._files_at_rest or survey not in self._sightings:
+    def _see_while_closed(self, survey: Survey) -> Sightings:
+        if self._files() != self._files_when_closed or survey not in self._sightings:
             place = self._surveyor.place(survey.release, survey.tables)
             warehouse = self._open(place.project, place.location).warehouse
             with closing(self):
-                self._work_on(survey.release)
+                self._use_release(survey.release)
                 self._sightings[survey] = self._surveyor.see(warehouse, survey)
         return self._sightings[survey]
 
-    def _work_on(self, release: str) -> None:
+    def _use_release(self, release: str) -> None:
         others = dict(self._builders)  # Jobs read the dictionary without the lock.
         latest = others.pop(release, Builders(partial(actions_of, self._engine.ledger, release)))
         self._builders = {release: latest} | others
 
-    def _awaits(self, run: str, action: str) -> bool:
+    def _awaits_source(self, run: str, action: str) -> bool:
         return self._engine.ledger.get(waiting_for(run, action)) is not None
 
     def _only_waits(self, run: str) -> bool:
-        """Whether a run can do nothing until data arrives, which takes the warehouse to load."""
+        """Whether a run only waits for sources. Loading their data needs the warehouse free."""
         running = self._running(run)
-        return bool(running) and all(self._awaits(run, name) for name in running)
+        return bool(running) and all(self._awaits_source(run, name) for name in running)
 
     def _running(self, run: str) -> list[str]:
         progress, _ = load_progress(self._engine.ledger, self._engine.history.plan(run))
@@ -167,15 +169,15 @@ class ServedWorker:
         return found
 
     def _note_files(self) -> None:
-        self._files_at_rest = self._files()
+        self._files_when_closed = self._files()
 
     def _open(self, project: str, location: str) -> _Handlers:
         engine, workspace = self._engine, self._workspace
         with ExitStack() as stack:
             stack.enter_context(workspace.owning(DUCKDB))
-            if self._files() != self._files_at_rest:
+            if self._files() != self._files_when_closed:
                 self._sightings.clear()
-            stack.callback(self._note_files)  # Once it has closed, and before anyone else opens it.
+            stack.callback(self._note_files)  # After the close, and before the lock is released.
             workspace.served_samples.mkdir(exist_ok=True)
             warehouse = stack.enter_context(
                 workspace.warehouse(DUCKDB, project, location, builder=self._builder)
@@ -184,9 +186,9 @@ class ServedWorker:
         self._handlers = _Handlers(warehouse, engine.worker(warehouse), TaskHost(engine, warehouse))
         return self._handlers
 
-    def _lay_out_samples(self, live: Live) -> None:
+    def _sync_samples(self, live: Live) -> None:
         """Mirror the live commit's samples, touching only the files that differ."""
-        if live.commit == self._samples_of:
+        if live.commit == self._samples_commit:
             return
         self._sightings.clear()
         folder = self._workspace.served_samples
@@ -202,4 +204,4 @@ class ServedWorker:
             if not path.is_file() or path.read_bytes() != content:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-        self._samples_of = live.commit
+        self._samples_commit = live.commit

@@ -136,7 +136,7 @@ def test_it_breaks_without_a_tasks_claim(monkeypatch):
 
 
 def test_it_breaks_if_resuming_forgets_what_landed(monkeypatch):
-    monkeypatch.setattr(preparation, "remainder", lambda action, planned, plan: planned)
+    monkeypatch.setattr(preparation, "remainder", lambda action, planned, *_: planned)
 
     with pytest.raises(AssertionError, match="wrote twice"):
         simulate(range(600))

@@ -38,7 +38,7 @@ def prepare(warehouse: Warehouse, plan: Plan, action: Action, clock: Clock) -> P
     whole = spared_by_backfill(action, plan, existing) or plan_action(
         in_window(action, plan), inspector, full_refresh
     )
-    planned = remainder(action, whole, plan)
+    planned = remainder(action, whole, plan, inspector)
     return Prepared(action, planned, existing, incrementally)
 
 
@@ -46,8 +46,9 @@ def intent_for(warehouse: Warehouse, plan: Plan, action: Action, clock: Clock) -
     """Choose an action's jobs, and create the datasets that they need."""
     existing = None
     if isinstance(action, PythonTask):
-        require_right_to_write(action, plan, RunInspector(warehouse, plan, action.name, clock))
-        planned = remainder(action, _RUNNING_A_TASK, plan)
+        inspector = RunInspector(warehouse, plan, action.name, clock)
+        require_right_to_write(action, plan, inspector)
+        planned = remainder(action, _RUNNING_A_TASK, plan, inspector)
         outputs = action.tables.get("out", {}).values()
         new = [action.target, *(in_project(plan, name) for name in outputs if "." in name)]
     else:

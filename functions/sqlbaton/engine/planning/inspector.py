@@ -1,9 +1,10 @@
 """What the planner may ask about the warehouse. No question changes a table."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from sqlbaton.engine.ports import Column, Grant, TableInfo
+from sqlbaton.engine.ports import Column, Grant, Rejected, TableInfo
 from sqlbaton_compiler.model.graph import Target
 from sqlbaton_compiler.sql.references import references
 
@@ -23,6 +24,22 @@ class Inspector(Definitions, Protocol):
 
     def columns(self, probe: str) -> Sequence[Column] | None:
         """Return the columns of a script's last query, or None if a dry run cannot find them."""
+
+
+@dataclass(frozen=True)
+class Visible:
+    """Treats a table that may not be described as a missing one."""
+
+    definitions: Definitions
+
+    def table(self, target: Target) -> TableInfo | None:
+        try:
+            return self.definitions.table(target)
+        except Rejected:
+            return None
+
+    def routine(self, target: Target) -> str | None:
+        return self.definitions.routine(target)
 
 
 class Sources(NamedTuple):

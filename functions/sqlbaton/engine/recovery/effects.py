@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from msgspec import structs
 
+from sqlbaton.engine.planning.inspector import Definitions, Visible, sources_of
 from sqlbaton.engine.state.records import Effect, Kind
 from sqlbaton_compiler.model.action_sql import SEPARATOR, jobs_of
 from sqlbaton_compiler.model.graph import Action, Increment, Operation, PythonTask, Relation
@@ -40,8 +41,10 @@ def exact_fingerprint(sql: str) -> str:
     )
 
 
-def effects_of_script(sql: str, project: str, dataset: str) -> list[Effect]:
-    """Return one effect for each of a job's statements."""
+def effects_of_script(
+    sql: str, project: str, dataset: str, stored: Definitions | None = None
+) -> list[Effect]:
+    """Return one effect for each statement. `stored` adds the reads of views and functions."""
     found = references_by_statement(sql)
     kinds = [_kind(statement, named) for statement, named in found]
     # Variables, transactions and control flow make a statement's meaning depend on the rest.
@@ -52,6 +55,9 @@ def effects_of_script(sql: str, project: str, dataset: str) -> list[Effect]:
         tables = [each for each in named if each.kind == "table" and not each.is_temporary]
         writes = [each.name.within(project, dataset) for each in tables if each.is_written]
         reads = [each.name.within(project, dataset) for each in tables if not each.is_written]
+        if stored:
+            sources = sources_of(statement.sql, project, dataset, Visible(stored))
+            reads += (each.path for each in sources.tables if each.schema)
         effects.append(
             Effect(
                 context + fingerprint(statement.sql),
@@ -64,19 +70,21 @@ def effects_of_script(sql: str, project: str, dataset: str) -> list[Effect]:
     return effects
 
 
-def effects_of_build(table: Relation, project: str, incrementally: bool) -> list[Effect]:
+def effects_of_build(
+    table: Relation, project: str, incrementally: bool, stored: Definitions | None = None
+) -> list[Effect]:
     """Return the effects of the operations, with the planner's write in place of the query."""
     increment = table.increment if incrementally else None
     build = increment.build if increment else table.build
     script = SEPARATOR.join((*build.pre_operations, build.query, *build.post_operations))
-    effects = effects_of_script(script, project, table.default_dataset)
+    effects = effects_of_script(script, project, table.default_dataset, stored)
     at = len(list(statements(SEPARATOR.join(build.pre_operations))))
     reads = effects[at].reads if at < len(effects) else ()
     kind = Kind.REPLACE
     if increment:
         kind = _kind_of_increment(increment)
-        (where, *_) = effects_of_script(f"SELECT {increment.where}", project, table.default_dataset)
-        reads += where.reads
+        where = f"SELECT {increment.where}"
+        reads += effects_of_script(where, project, table.default_dataset, stored)[0].reads
     elif table.snapshot and incrementally:
         kind = Kind.APPEND if _is_random(build.query) else Kind.UPSERT
     target = table.target.path.within(project)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from sqlbaton.engine.planning.inspector import Definitions
 from sqlbaton.engine.recovery.advice import NEW_RUN, UNSAFE_RESUME_CODE, new_run_command
 from sqlbaton.engine.recovery.effects import UNKNOWN, effects_of_build, effects_of_script
 from sqlbaton.engine.recovery.repeats import could_repeat, order_matters, overlap
@@ -31,7 +32,7 @@ class _UnsafeResume(Exception):
         self.remedy = remedy
 
 
-def remainder(action: Action, planned: Planned, plan: Plan) -> Planned:
+def remainder(action: Action, planned: Planned, plan: Plan, stored: Definitions) -> Planned:
     """Remove the landed statements from a plan. Raise if the rest could repeat a write."""
     if (landed := plan.landed.get(action.name)) is None:
         return planned
@@ -39,12 +40,13 @@ def remainder(action: Action, planned: Planned, plan: Plan) -> Planned:
         if landed.doubtful is None:
             raise _UnsafeResume(_EARLY, "Resume once more.")
         if isinstance(action, Operation):
-            return Planned(planned.effect, _steps_left(action, planned.steps, landed, plan.project))
+            steps = _steps_left(action, planned.steps, landed, plan.project, stored)
+            return Planned(planned.effect, steps)
         if landed.all_steps and isinstance(action, Relation):
             # Only its notes failed. Running the whole plan might add the rows again.
             notes = planned.steps[-1].notes
             return Planned("described table", (Step(sql="SELECT 1", notes=notes),))
-        coming = _effects_of_rerun(action, plan.project, plan.request.full_refresh)
+        coming = _effects_of_rerun(action, plan.project, plan.request.full_refresh, stored)
         _check_doubts(action, landed, landed.done, coming, untried=())
         return planned
     except _UnsafeResume as unsafe:
@@ -63,17 +65,21 @@ def can_run_again(action: Action, earlier: Sequence[Effect], project: str, afres
     )
 
 
-def _effects_of_rerun(action: Action, project: str, full_refresh: bool) -> list[Effect]:
+def _effects_of_rerun(
+    action: Action, project: str, full_refresh: bool, stored: Definitions | None = None
+) -> list[Effect]:
     if isinstance(action, Relation):
-        return effects_of_build(action, project, action.keeps_rows(full_refresh))
+        return effects_of_build(action, project, action.keeps_rows(full_refresh), stored)
     return [UNKNOWN] if isinstance(action, PythonTask) else []
 
 
 def _steps_left(
-    action: Operation, steps: Sequence[Step], landed: Landed, project: str
+    action: Operation, steps: Sequence[Step], landed: Landed, project: str, stored: Definitions
 ) -> tuple[Step, ...]:
     """Remove the landed statements from the steps, which an edit may have split or joined."""
-    scripts = [effects_of_script(step.sql, project, action.default_dataset) for step in steps]
+    scripts = [
+        effects_of_script(step.sql, project, action.default_dataset, stored) for step in steps
+    ]
     effects = [each for script in scripts for each in script]
     _check_copies(effects, landed)
     _, skips = _pair_off(landed.done, effects)

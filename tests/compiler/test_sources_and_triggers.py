@@ -121,13 +121,16 @@ def test_a_fault_in_a_trigger_has_its_line(build, first, second, words):
     assert (str(error.at), words in str(error)) == ("sqlbaton.yaml:4", True), error
 
 
-def test_a_table_that_reads_a_source_without_ref_waits_for_it_unless_it_feeds_its_load(build):
+def test_what_reads_a_source_without_ref_waits_for_it_unless_it_feeds_its_load(build):
     script = """
     declare({schema: "raw", name: "o"});
     publish("resolved", {type: "table"}).query(c => `SELECT * FROM ${c.resolve("o")}`);
     publish("named", {type: "view"}).query("SELECT * FROM raw.o");
     publish("other", {type: "view"}).query("SELECT 'raw.o' AS o FROM elsewhere.o");
     publish("latest", {type: "table"}).query("SELECT MAX(id) AS id FROM raw.o");
+    operate("copy").queries("CREATE OR REPLACE TABLE ds.copied AS SELECT * FROM raw.o");
+    operate("call").queries(["CALL raw.load()", "SELECT * FROM raw.o"]);
+    assert("check").query("SELECT * FROM raw.o WHERE id IS NULL");
     operate("load").queries(c => `INSERT raw.o SELECT id + 1 FROM ${c.ref("latest")}`);
     """
     settings = "sources: {raw.o: {error_after: 1h}}"
@@ -135,4 +138,4 @@ def test_a_table_that_reads_a_source_without_ref_waits_for_it_unless_it_feeds_it
     graph = build({"definitions/a.js": script, "sqlbaton.yaml": settings})
 
     waiting = {each.target.name for each in graph.actions if "proj.raw.o" in each.dependencies}
-    assert (graph.errors, waiting) == ([], {"resolved", "named"})
+    assert (graph.errors, waiting) == ([], {"resolved", "named", "copy", "check"})

@@ -1,4 +1,4 @@
-"""Makes a table depend on each source with freshness limits that its SQL reads without `ref`."""
+"""Makes an action depend on each source with freshness limits that it reads without `ref`."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import structs
 
 from sqlbaton_compiler.model.action_sql import scripts_of, tables_changed, tables_read
-from sqlbaton_compiler.model.graph import Action, Declaration, Graph, Relation, Target
+from sqlbaton_compiler.model.graph import Action, Declaration, Graph, Operation, Target
 from sqlbaton_compiler.model.selectors import reachable
 
 _WORD = re.compile(r"\w+")
@@ -19,11 +19,13 @@ def with_readers_linked(graph: Graph) -> Graph:
     for action in graph.actions:
         if isinstance(action, Declaration) and action.freshness:
             sources[max(_WORD.findall(action.target.name), key=len, default="")] += [action.target]
+    if not sources:
+        return graph
     unlinked = {
         action.name: found
         for action in graph.actions
-        if isinstance(action, Relation)
-        and (found := [*_unlinked_sources(action, sources, graph.project)])
+        if (found := [*_unlinked_sources(action, sources, graph.project)])
+        and not _may_load_unseen(action)
     }
     if not unlinked:
         return graph
@@ -44,14 +46,22 @@ def with_readers_linked(graph: Graph) -> Graph:
 
 
 def _unlinked_sources(
-    table: Relation, sources: Mapping[str, list[Target]], project: str
+    action: Action, sources: Mapping[str, list[Target]], project: str
 ) -> Iterator[Target]:
-    """Yield the sources that a table reads without an edge. A word search avoids most scans."""
-    words = {word for script in scripts_of(table) for word in _WORD.findall(script)}
+    """Yield the sources that an action reads without an edge. A word search avoids most scans."""
+    words = {word for script in scripts_of(action) for word in _WORD.findall(script)}
     named = (source for word in sorted(words & sources.keys()) for source in sources[word])
-    if suspects := [source for source in named if str(source) not in table.dependencies]:
-        read = tables_read(table, project)
+    if suspects := [source for source in named if str(source) not in action.dependencies]:
+        read = tables_read(action, project)
         yield from (source for source in suspects if _is_among(source, read))
+
+
+def _may_load_unseen(action: Action) -> bool:
+    """A procedure or dynamic SQL in an operation may be what loads the source."""
+    from sqlbaton_compiler.sql.statements import statements
+
+    found = (each for script in scripts_of(action) for each in statements(script))
+    return isinstance(action, Operation) and any(each.verb in ("CALL", "EXECUTE") for each in found)
 
 
 def _is_among(source: Target, tables: Sequence[Target]) -> bool:

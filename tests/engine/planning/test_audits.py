@@ -242,7 +242,7 @@ class TestRowAccessPolicies:
         bench.build("incremental", row(2), config)
         assert policies("t") == 1
 
-    @pytest.mark.parametrize("config", [CHECKS, "preserveGovernanceControls: true"])
+    @pytest.mark.parametrize("config", [CHECKS, "preserveGovernanceControls: true", ""])
     def test_a_rebuild_that_would_lose_them_stops(self, bench, policies, config):
         bench.build("table", row(1), config)
         bench.rows(self.POLICY)

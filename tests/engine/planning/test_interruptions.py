@@ -60,6 +60,9 @@ class Table:
     def table(self, target):
         return self.warehouse.describe(target)
 
+    def may_hide_rows(self, target):
+        return False
+
     def grants(self, target):
         return ()
 

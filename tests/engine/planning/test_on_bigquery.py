@@ -33,6 +33,9 @@ class Stored:
         columns = (Column("n", "INT64"),)
         return TableInfo(type="table", columns=columns, created_at=EPOCH, docs=self.docs)
 
+    def may_hide_rows(self, target):
+        return False
+
     def grants(self, target):
         return self.granted
 

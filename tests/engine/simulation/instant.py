@@ -68,6 +68,9 @@ class InstantCloud:
         self._instant += timedelta(microseconds=1)
         return self._instant
 
+    def may_hide_rows(self, target):
+        return False
+
     def describe(self, target):
         if str(target) not in self._built:
             return None

@@ -78,6 +78,9 @@ class SimulatedWarehouse:
         self._creators = {}
         self._violated_views = set()
 
+    def may_hide_rows(self, target):
+        return False
+
     def describe(self, target):
         if not self._exists(str(target)):
             return None

@@ -21,6 +21,9 @@ class DirectInspector:
     def routine(self, target: Target) -> str | None:
         return self.warehouse.routine(target)
 
+    def may_hide_rows(self, target: Target) -> bool:
+        return self.warehouse.may_hide_rows(target)
+
     def grants(self, target: Target) -> Sequence[Grant]:
         return self.warehouse.grants(target)
 

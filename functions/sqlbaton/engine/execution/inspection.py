@@ -48,6 +48,9 @@ class RunInspector:
     def tables(self, dataset: Target) -> Sequence[Listed]:
         return self._warehouse.tables(dataset)
 
+    def may_hide_rows(self, target: Target) -> bool:
+        return self._warehouse.may_hide_rows(target)
+
     def grants(self, target: Target) -> Sequence[Grant]:
         return self._warehouse.grants(target)
 

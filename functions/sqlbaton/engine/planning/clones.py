@@ -65,6 +65,11 @@ class _AsIfCloned:
     def routine(self, target: Target) -> str | None:
         return self.inspector.routine(target)
 
+    def may_hide_rows(self, target: Target) -> bool:
+        return self.inspector.may_hide_rows(
+            self.original if target == self.clone.target else target
+        )
+
     def grants(self, target: Target) -> Sequence[Grant]:
         return () if target == self.clone.target else self.inspector.grants(target)
 

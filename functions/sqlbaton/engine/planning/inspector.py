@@ -20,6 +20,9 @@ class Inspector(Definitions, Protocol):
     def project(self) -> str:
         """The project of a name that gives none."""
 
+    def may_hide_rows(self, target: Target) -> bool:
+        """Whether the table may have row access policies."""
+
     def grants(self, target: Target) -> Sequence[Grant]: ...
 
     def columns(self, probe: str) -> Sequence[Column] | None:

@@ -92,7 +92,7 @@ def rebuild_table(
     in_the_way = _in_the_way(table, existing)
     first = [] if in_the_way else _reclustering(table, existing)
     is_dropped_anyway = full_refresh or _drops_itself(table, inspector.project)
-    build = [] if is_dropped_anyway else _row_policy_guard(table, existing)
+    build = [] if is_dropped_anyway else _row_policy_guard(table, existing, inspector)
     if not (in_the_way or is_guarded or table.audits):
         build.append(create(table, table.target))
     else:
@@ -185,16 +185,20 @@ def _publish(
     ]
 
 
-def _row_policy_guard(table: Relation, existing: TableInfo | None) -> list[str]:
-    """Fail the rebuild of an audited or governed table that would lose its row access policies."""
-    is_careful = table.audits or options_of(table).preserve_governance_controls
-    if not (existing and existing.type == "table" and is_careful):
+def _row_policy_guard(
+    table: Relation, existing: TableInfo | None, inspector: Inspector
+) -> list[str]:
+    """Fail a rebuild that would lose row access policies which no post-operation restores."""
+    if existing is None or existing.type != "table" or sets_row_policies(table):
+        return []
+    is_always_checked = table.audits or options_of(table).preserve_governance_controls
+    if not (is_always_checked or inspector.may_hide_rows(table.target)):
         return []
     outcome = (
         "replacing it would open its rows to every reader. Create them in its post_operations,"
         " or run with --full-refresh to drop them."
     )
-    return [] if sets_row_policies(table) else [refuse_row_policies(table, existing, outcome)]
+    return [refuse_row_policies(table, existing, outcome)]
 
 
 def _reclustering(table: Relation, existing: TableInfo | None) -> list[Step]:

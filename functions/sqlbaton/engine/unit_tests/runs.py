@@ -149,6 +149,9 @@ class _TestRun:
     def routine(self, target: Target) -> None:
         return None
 
+    def may_hide_rows(self, target: Target) -> bool:
+        return False
+
     def grants(self, target: Target) -> Sequence[Grant]:
         return ()
 

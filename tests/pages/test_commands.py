@@ -153,6 +153,22 @@ def test_a_backfills_runs_are_listed_with_their_windows(project):
     assert "backfill for 2026-01-01 to 2026-01-03" in project("runs").output
 
 
+def test_the_advice_to_go_on_leaves_out_every_stale_source(project, tmp_path):
+    limits = "{error_after: 1d, loaded_at: mistyped}"
+    project.write(
+        {"sqlbaton.yaml": f"sources: {{a: {limits}, b: {limits}}}"}
+        | {f"samples/ds/{name}.csv": "n\n1\n" for name in "ab"},
+        a=sqlx("declaration", ""),
+        b=sqlx("declaration", ""),
+        t=sqlx("table", 'SELECT n FROM ${ref("a")} JOIN ${ref("b")} USING (n)'),
+    )
+    project("run", exits=1)
+
+    paste(commands_of(saved_report(tmp_path, project.root))[0])
+
+    assert project.rows("SELECT n FROM ds.t") == [(1,)]
+
+
 def test_advice_keeps_the_runs_flags_and_the_pages_know_its_tables(project, tmp_path):
     project.write(
         {

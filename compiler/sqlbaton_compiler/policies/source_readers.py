@@ -9,6 +9,7 @@ from msgspec import structs
 from sqlbaton_compiler.model.action_sql import scripts_of, tables_changed, tables_read
 from sqlbaton_compiler.model.graph import Action, Declaration, Graph, Operation, Target
 from sqlbaton_compiler.model.selectors import reachable
+from sqlbaton_compiler.sql.statements import statements
 
 _WORD = re.compile(r"\w+")
 
@@ -58,8 +59,6 @@ def _unlinked_sources(
 
 def _may_load_unseen(action: Action) -> bool:
     """A procedure or dynamic SQL in an operation may be what loads the source."""
-    from sqlbaton_compiler.sql.statements import statements
-
     found = (each for script in scripts_of(action) for each in statements(script))
     return isinstance(action, Operation) and any(each.verb in ("CALL", "EXECUTE") for each in found)
 

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from msgspec import Struct, structs
 
 from sqlbaton.engine.messages import Status
-from sqlbaton.engine.state.commands import Remedy, remedy_for
-from sqlbaton.engine.state.records import Intent, Node, Plan, Result, Rows, SourceCheck
+from sqlbaton.engine.state.commands import Remedy
+from sqlbaton.engine.state.records import Intent, Node, Result, Rows, SourceCheck
 from sqlbaton_compiler.model.errors import Location
 
 _UNFENCED = "Unfenced: the warehouse would not confirm that the job can never start."
@@ -46,7 +46,7 @@ class ActionReport(Struct, frozen=True, kw_only=True):
 
 
 def action_report(
-    plan: Plan, node: Node, status: Status, record: Result | Intent | None, culprit: str | None
+    node: Node, status: Status, record: Result | Intent | None, culprit: str | None
 ) -> ActionReport:
     """Describe an action from its result or, while it runs, from its intent."""
     report = ActionReport(
@@ -85,7 +85,6 @@ def action_report(
             bytes_saved=record.bytes_saved,
             code=record.code,
             at=record.at,
-            remedy=remedy_for(plan, node.name, record),
             partly_done=_is_partly_done(node, record),
             error=record.error if record.fenced else f"{record.error}\n{_UNFENCED}",
         )

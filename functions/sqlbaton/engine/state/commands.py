@@ -1,6 +1,6 @@
 """Writes commands that repeat a run's flags. The caller adds the folder or the address."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct, structs
 
@@ -44,11 +44,22 @@ def telling_flags(plan: Plan) -> tuple[str, ...]:
     return (*given, *_request_flags(plan.request, ("defer", "clone")))
 
 
-def remedy_for(plan: Plan, action: str, result: Result) -> Remedy | None:
-    """Add the flag that an error advises to the run's flags. Alone it could act on other tables."""
+def remedies_for(plan: Plan, results: Mapping[str, Result]) -> dict[str, Remedy]:
+    """Give a command for each failed action whose error advises a flag."""
+    stale = [name for name, result in results.items() if result.code in _SOURCE_ERRORS]
+    failed = ((name, result) for name, result in results.items() if result.error)
+    found = ((name, _remedy_for(plan, name, result, stale)) for name, result in failed)
+    return {name: remedy for name, remedy in found if remedy}
+
+
+def _remedy_for(plan: Plan, action: str, result: Result, stale: Sequence[str]) -> Remedy | None:
+    """Add the advised flag to the run's flags, since alone it could act on other tables."""
     request, options, error = plan.request, plan.options, result.error or ""
-    if result.code in (*_SOURCE_ERRORS, "cannot-clone"):
-        purpose = "To go on regardless" if result.code in _SOURCE_ERRORS else "To leave it out"
+    if result.code in _SOURCE_ERRORS:
+        purpose = "To go on regardless"
+        request = structs.replace(request, exclude=(*request.exclude, *stale))
+    elif result.code == "cannot-clone":
+        purpose = "To leave it out"
         request = structs.replace(request, exclude=(*request.exclude, action))
     elif result.code == "owned-by-deployment":
         purpose = "To take its tables from the deployment"

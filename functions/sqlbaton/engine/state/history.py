@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from sqlbaton.engine.state.action_reports import (
     last_instant,
     without_time_after,
 )
-from sqlbaton.engine.state.commands import telling_flags
+from sqlbaton.engine.state.commands import remedies_for, telling_flags
 from sqlbaton.engine.state.ledger import Ledger
 from sqlbaton.engine.state.progress import Progress
 from sqlbaton.engine.state.records import (
@@ -173,11 +173,12 @@ class History:
         records = {} if brief else self._last_records(plan.run, admitted)
         culprits = _culprits(progress)
         actions = tuple(
-            action_report(plan, nodes[at], status, records.get(nodes[at].name), culprits.get(at))
+            action_report(nodes[at], status, records.get(nodes[at].name), culprits.get(at))
             for at, status in progress.listed()
         )
         if not brief:
-            actions = self._with_details(plan, progress, actions)
+            results = {name: it for name, it in records.items() if isinstance(it, Result)}
+            actions = self._with_details(plan, progress, actions, results)
         totals = dict(Counter(action.status for action in actions))
         found = [each for record in records.values() if record for each in record.follows]
         unsettled = _unsettled(plan, [*plan.half_applied, *found])
@@ -203,12 +204,17 @@ class History:
         return seen.at if seen else None
 
     def _with_details(
-        self, plan: Plan, progress: Progress, actions: Iterable[ActionReport]
+        self,
+        plan: Plan,
+        progress: Progress,
+        actions: Iterable[ActionReport],
+        results: Mapping[str, Result],
     ) -> tuple[ActionReport, ...]:
-        """Add the details that are stored apart from an action's result: waits and task output."""
+        """Add what an action's own record lacks: its wait, its task's output and its remedy."""
         waits, died_at = self._waits(plan, progress), self._died_at(plan)
-        detailed = []
+        remedies, detailed = remedies_for(plan, results), []
         for action in actions:
+            action = structs.replace(action, remedy=remedies.get(action.name))
             if action.status is Status.RUNNING and (wait := waits.get(action.name)):
                 action = structs.replace(
                     action, started_at=wait.since, freshness=wait.check, awaited_until=wait.until

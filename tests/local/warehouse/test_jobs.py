@@ -3,11 +3,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from random import Random
 
 import duckdb
 import pytest
 
-from sqlbaton.engine.ports import Fault, JobExists, JobRef, JobRequest
+from sqlbaton.engine.ports import Fault, JobExists, JobRef, JobRequest, Notes
 from sqlbaton.engine.state import keys
 from sqlbaton.local.warehouse import adapter, database
 from sqlbaton.local.workspace import Workspace
@@ -106,6 +107,35 @@ def test_a_job_reports_the_rows_it_wrote_and_no_cost(warehouse):
         None,
         None,
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_is_described_with_the_rows_that_it_has(warehouse, seed):
+    rng, table = Random(seed), Target("proj", "ds", "t")
+    changes = [
+        "CREATE OR REPLACE TABLE ds.t AS {rows}",
+        "CREATE OR REPLACE TABLE ds.t (n INT64 NOT NULL) AS {rows}",
+        "CREATE OR REPLACE TABLE ds.t AS {rows}; INSERT ds.t {rows}",
+        "CREATE OR REPLACE TABLE ds.u AS {rows}; DROP TABLE ds.t; ALTER TABLE ds.u RENAME TO t",
+        "CREATE TEMP TABLE t AS {rows}",
+        "BEGIN TRANSACTION; INSERT ds.t {rows}; COMMIT",
+        "DELETE ds.t WHERE n = 1",
+    ]
+    for step in range(20):
+        rows = f"SELECT n FROM UNNEST(GENERATE_ARRAY(1, {rng.randrange(4)})) AS n"
+        rows_of(warehouse, (rng.choice(changes) if step else changes[0]).format(rows=rows))
+        if rng.random() < 0.5:
+            warehouse.annotate(Notes(table, description=str(step)))
+
+        assert warehouse.describe(table).row_count == len(rows_of(warehouse, "SELECT n FROM ds.t"))
+
+
+def test_a_job_that_wrote_nothing_is_still_known_after_the_warehouse_closes(tmp_path):
+    with opened(tmp_path) as warehouse:
+        finished(warehouse, ref := started(warehouse, "SELECT 7 AS n"))
+
+    with opened(tmp_path) as warehouse:
+        assert list(warehouse.rows(ref)) == [{"n": 7}]
 
 
 def test_after_a_kill_the_warehouse_says_what_landed(tmp_path):

@@ -25,12 +25,12 @@ class Table(Struct, frozen=True, eq=False):
 
     @property
     def is_open(self) -> bool:
-        """Whether it may have any other column too."""
+        """Whether the table may have more columns than those listed."""
         return any(column.name == UNLISTED for column in self.columns)
 
 
 class UnseenTable(Table, frozen=True, eq=False):
-    """Nothing shows that it exists, so CREATE TABLE IF NOT EXISTS decides its columns."""
+    """A table that is not known to exist, so CREATE TABLE IF NOT EXISTS decides its columns."""
 
 
 class Parameter(Struct, frozen=True):
@@ -43,15 +43,15 @@ class Routine(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="routin
     name: str
     kind: str  # FUNCTION, AGGREGATE FUNCTION, TABLE FUNCTION or PROCEDURE. Empty if unknown.
     parameters: tuple[Parameter, ...] = ()
-    body: str = ""  # As written, so that of a JavaScript function is a string literal.
+    body: str = ""  # As written, so a JavaScript function's body is a string literal.
     returns: Type | None = None  # A table's columns make a STRUCT.
     language: str = "SQL"
-    is_deterministic: bool = False  # As a routine in another language declares itself.
+    is_deterministic: bool = False  # As declared, by a routine in another language than SQL.
     libraries: tuple[str, ...] = ()
 
 
 class Catalog(Protocol):
-    """A catalog raises a QueryError for a name that it knows to be wrong."""
+    """Looks up tables and routines. It raises a QueryError for a name known to be wrong."""
 
     def table(self, path: Sequence[str]) -> Table: ...
 
@@ -76,7 +76,7 @@ def unknown_routine(name: str) -> Routine:
 
 
 class OpenCatalog:
-    """Knows nothing, so it takes every table and every qualified routine to exist."""
+    """A catalog in which every table, and every routine with a qualified name, exists."""
 
     def table(self, path: Sequence[str]) -> Table:
         return open_table(".".join(path))

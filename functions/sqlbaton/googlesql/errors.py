@@ -13,13 +13,13 @@ CURSOR = "sqlbaton_cursor"
 
 
 class Span(Struct, frozen=True, gc=False):
-    """A stretch of the SQL, as offsets of characters. `end` is the first one after it."""
+    """A range of characters in the SQL. `end` is exclusive."""
 
     start: int
     end: int
 
     def line_and_column(self, sql: str) -> tuple[int, int]:
-        """Where it starts, counting from 1."""
+        """Where the span starts, counting from 1."""
         before = sql[sql.rfind("\n", 0, self.start) + 1 : self.start]
         return sql.count("\n", 0, self.start) + 1, len(before.expandtabs(TAB_WIDTH)) + 1
 
@@ -52,17 +52,17 @@ class Code(StrEnum):
 
 
 class QueryError(UserError):
-    """BigQuery would fail here."""
+    """An error that BigQuery would report too."""
 
     def __init__(
         self, message: str, code: str = Code.INVALID_VALUE, span: Span | None = None, fix: str = ""
     ) -> None:
         super().__init__(Diagnostic(message, fix, code=str(code)))
         self.message = message
-        self.span = span  # Whoever first knows the place fills it in.
+        self.span = span  # If None, a caller sets it with `at`.
         self.fix = fix
-        self.within = ""  # The view or routine that holds the fault, which `span` only uses.
-        self.known: dict[str, str] = {}  # For an unknown name, the known ones and their types.
+        self.within = ""  # The view or routine with the fault. `span` is then its use.
+        self.known: dict[str, str] = {}  # For an unknown name: the valid names and their types.
 
     def __str__(self) -> str:
         return f"In {self.within}: {self.text}" if self.within else self.text
@@ -84,6 +84,6 @@ class QueryError(UserError):
         return self
 
     def inside(self, definition: str, use: Span | None = None) -> "QueryError":
-        """Move the error out of a stored definition, to the place where the SQL uses that."""
+        """Note the view or routine that has the error, and point the error at its use."""
         self.within, self.span = self.within or definition, use
         return self

@@ -9,7 +9,7 @@ declared, `ANY` is any type, and `WORD` is a keyword such as DAY.
 | Quality | Means |
 |---|---|
 | aggregate, window | The kind of function. An aggregate takes OVER too, unless it is `unwindowed` |
-| table | It stands in FROM. Its arguments and its columns are not checked |
+| table | A table function. Its arguments and its columns are not checked |
 | volatile | Two calls with the same arguments may differ |
 | clock | It reads the time, once for each statement |
 | ordered, unframed | Its window needs ORDER BY, or takes no frame |
@@ -25,7 +25,7 @@ from sqlbaton.googlesql.types import Type, array_of, struct_of
 
 T = Type("T")
 ANY = Type("ANY")
-# Their functions change too often to list, and take arguments of their own kinds.
+# The functions of these namespaces change too often to list, and take special arguments.
 OPEN_NAMESPACES = ("ML", "AI", "OBJ", "VECTOR_INDEX")
 
 _DECLARATION = re.compile(r"(?:\[([a-z ]+)\] )?(.+?) \((.*)\) -> (.+)")
@@ -52,12 +52,13 @@ class Function(NamedTuple):
 
     @property
     def folds_rows(self) -> bool:
+        """Whether it is an aggregate or a window function."""
         return not self.qualities.isdisjoint(("aggregate", "window"))
 
 
 @cache
 def function_named(name: str) -> Function | None:
-    """`name` is in capitals."""
+    """Find a built-in function or an operator by its name in capitals."""
     declarations = _declarations().get(name)
     if not declarations:
         return None
@@ -68,7 +69,7 @@ def function_named(name: str) -> Function | None:
 
 
 def function_names() -> list[str]:
-    """Without the operators."""
+    """The names of the built-in functions, without the operators."""
     return [name for name in _declarations() if re.fullmatch(r"[\w.]+", name) and name != "LIKE"]
 
 

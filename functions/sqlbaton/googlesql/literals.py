@@ -21,7 +21,8 @@ _DATETIME = rf"{_DATE}(?:[ Tt]{_TIME})?"
 _TIMESTAMP = rf"{_DATE}(?:[ Tt]{_TIME}( ?[+-][\d:]+|[Zz]| [A-Za-z]\S*)?| ([A-Za-z]\S+))?"
 _OFFSET = re.compile(r"(?:UTC)?([+-])(\d\d?)(?::?([0-5]\d))?")
 _HOUR = 3_600_000_000
-# Each part: what separates it from the one before, which count it adds to, and by how much.
+# For each part: the separator before it, the index of the Interval field that it adds to, and
+# its size in that field's units.
 _INTERVAL_PARTS = {
     "YEAR": ("", 0, 12),
     "MONTH": ("-", 0, 1),
@@ -49,7 +50,7 @@ class Interval(NamedTuple):
     microseconds: int = 0
 
     def checked(self) -> "Interval":
-        """Each count may reach 10,000 years."""
+        """Raise an error if any field is longer than 10,000 years."""
         limits = (120_000, 3_660_000, 87_840_000 * _HOUR)
         for name, count, limit in zip(self._fields, self, limits, strict=True):
             if abs(count) > limit:
@@ -58,7 +59,7 @@ class Interval(NamedTuple):
 
 
 class Range(NamedTuple):
-    """None is unbounded."""
+    """A RANGE value. A bound of None is unbounded."""
 
     start: Any
     end: Any
@@ -78,7 +79,7 @@ def zone_named(name: str) -> tzinfo:
 
 
 def instant_of(civil: datetime, zone: str) -> Instant:
-    """Of two instants with one civil time, BigQuery takes the earlier."""
+    """Convert a civil time to UTC. If the time occurs twice, BigQuery takes the earlier."""
     return Instant(civil.replace(tzinfo=zone_named(zone)).astimezone(UTC))
 
 
@@ -144,7 +145,7 @@ def interval_literal(text: str, first: str, last: str) -> Interval:
 
 
 def text_to_interval(text: str) -> Interval:
-    """Read any form of a literal that the text alone tells apart, or an ISO 8601 duration."""
+    """Read an ISO 8601 duration, or an interval whose parts are clear from the text alone."""
     if iso := _ISO_DURATION.fullmatch(text):
         year, month, week, day, hour, minute = map(int, iso.groups("0")[:6])
         fraction = int(EXACT.scaleb(Decimal((iso[7] or "0").replace(",", ".")), 6))
@@ -155,7 +156,7 @@ def text_to_interval(text: str) -> Interval:
 
 
 def text_to_range(kind: str, text: str) -> Range:
-    """`kind` is that of the bounds."""
+    """Read text such as `[2026-01-01, UNBOUNDED)`. `kind` is the type of the bounds."""
     match = re.fullmatch(r"\s*\[([^,]*),([^,]*)\)\s*", text)
     if not match:
         raise QueryError(f"Invalid RANGE value '{text}'. It should look like '[start, end)'")

@@ -21,7 +21,7 @@ VARIABLES = Table("@", ())  # Stands for a script's variables, each as a column.
 class Origin(NamedTuple):
     table: Table
     path: FieldPath  # A column and fields within it. Empty for all of a table's unknown columns.
-    through: str = ""  # An opaque step on the way, whose result may come from any of its inputs.
+    through: str = ""  # A step that cannot be traced, such as a JavaScript function.
 
     def __str__(self) -> str:
         return ".".join([self.table.name, *(self.path or [UNLISTED])])
@@ -38,7 +38,7 @@ def origins(value: Column | Expression, path: Iterable[str] = ()) -> set[Origin]
 def provenance(
     value: Column | Expression, path: Iterable[str] = ()
 ) -> tuple[set[Origin], set[str]]:
-    """The origins, with variables among them, and the opaque steps on the way."""
+    """Return the origins, including variables, and the steps that could not be traced."""
     first = tree.reference(value) if isinstance(value, Column) else value
     found, steps, seen, pending = set(), set(), set(), [(first, tuple(path), "")]
     while pending:
@@ -66,7 +66,7 @@ def varying(root: tree.Node) -> Iterator[tree.Node]:
 
 
 def is_volatile(root: tree.Node) -> bool:
-    """Whether it might give two results within one statement."""
+    """Whether evaluating the node twice within one statement might give two results."""
     return any(map(_is_volatile, tree.walk(root)))
 
 
@@ -90,7 +90,7 @@ def _opaque_step(node: Expression) -> str:
 
 
 def _steps(node: Expression, path: FieldPath) -> list[_Step]:
-    """The expressions that a field of this one takes its values from."""
+    """The expressions, each with a field path, that the node's field at `path` comes from."""
     match node:
         case tree.Field():
             is_json = node.operands[0].type.kind == "JSON"
@@ -125,7 +125,7 @@ def _steps(node: Expression, path: FieldPath) -> list[_Step]:
 
 
 def _is_choice_of_columns(node: Expression) -> bool:
-    """A name that any of several open tables may hold."""
+    """Whether the node is a name that any of several tables without a schema could hold."""
     return isinstance(node, tree.Unknown) and not node.feature
 
 
@@ -136,7 +136,7 @@ def _of_field(fields: Iterable[tuple[str, Expression]], path: FieldPath) -> list
 
 
 def _before_cast(cast: Expression, path: FieldPath) -> FieldPath:
-    """A cast matches fields by position, so it may rename them."""
+    """The path of a field before a cast, which matches fields by position and may rename them."""
     source, target, renamed = cast.operands[0].type.element, cast.type.element, []
     for name in path:
         names = [each.lower() for each, _ in target.fields]

@@ -22,7 +22,7 @@ class Invalid(Node, frozen=True):
 
 
 class Written(Struct, frozen=True):
-    """Syntax that a catalog keeps as text."""
+    """A node with its source text, which a catalog stores."""
 
     node: Node
     sql: str
@@ -112,7 +112,7 @@ class ColumnDefinition(Node, frozen=True):
 
 
 class Create(Node, frozen=True):
-    """Of a table, a view or a dataset."""
+    """CREATE of a table, a view or a dataset."""
 
     head: Head
     columns: tuple[ColumnDefinition, ...] = ()
@@ -171,7 +171,7 @@ class Drop(Node, frozen=True):
 
 
 class Other(Node, frozen=True):
-    """A statement of which at most the query is read, such as GRANT or EXPORT DATA."""
+    """A statement such as GRANT or EXPORT DATA. Only its query, if it has one, is parsed."""
 
     feature: str
     query: Query | None = None
@@ -188,7 +188,7 @@ class Declare(Node, frozen=True):
 
 
 class Set(Node, frozen=True):
-    names: tuple[Name, ...]  # That of a system variable starts with @@.
+    names: tuple[Name, ...]  # A system variable's name starts with @@.
     value: Node
     unpacks: bool = False  # Whether the value is a struct with a field for each name.
 

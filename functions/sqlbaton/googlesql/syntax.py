@@ -1,4 +1,4 @@
-"""Queries and expressions as they are written. No name in them has a meaning yet."""
+"""Queries and expressions as they are written, before any name is resolved."""
 
 from __future__ import annotations
 
@@ -41,12 +41,12 @@ class TypeName(Node, frozen=True):
     type: Type
     limits: tuple[int, ...] = ()  # As in STRING(10).
     has_nested_limits: bool = False
-    misspelt: tuple[Name, ...] = ()  # The words that name no type. Each stands as UNKNOWN.
+    misspelt: tuple[Name, ...] = ()  # The words that name no type. Each becomes UNKNOWN.
     field_options: dict[str, dict[str, Node]] = {}  # By the path of a field.
 
 
 class Unread(Node, frozen=True):
-    """Syntax that is passed over, such as a graph query. Nothing is known of what it does."""
+    """Syntax that the parser skips, such as a lambda. Its effect is unknown."""
 
     feature: str
 
@@ -132,7 +132,7 @@ class Call(Node, frozen=True):
     order: tuple[Ordered, ...] = ()
     limit: Node | None = None
     over: Window | None = None
-    unread: str = ""  # A clause that was passed over.
+    unread: str = ""  # A clause that the parser skipped.
 
 
 class Cast(Node, frozen=True):
@@ -177,7 +177,7 @@ class Let(Node, frozen=True):
 class Subquery(Node, frozen=True):
     kind: str  # SCALAR, ARRAY, EXISTS or IN.
     query: Query
-    subject: Node | None = None  # Of IN.
+    subject: Node | None = None  # The left operand of IN.
 
 
 # What FROM takes
@@ -240,7 +240,7 @@ class Sample(Node, frozen=True):
 
 
 class Reshaped(Node, frozen=True):
-    """An operator that is passed over, such as MATCH_RECOGNIZE."""
+    """A table operator that the parser skips, such as MATCH_RECOGNIZE."""
 
     input: Node | None
     feature: str
@@ -336,7 +336,7 @@ def children(node: Node) -> Iterator[Node]:
 
 
 def outline(part: object) -> object:
-    """Equal for syntax that differs only in its place, its spacing and the case of its names."""
+    """A key for comparing syntax, which ignores positions, spacing and the case of names."""
     if isinstance(part, Name):
         return part.text.lower()
     if isinstance(part, Node):

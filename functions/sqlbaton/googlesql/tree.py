@@ -1,4 +1,4 @@
-"""Resolved SQL. Every expression has a type, and every name has become the thing that it means.
+"""Resolved SQL. Every expression has a type, and every name is bound to what it refers to.
 
 A query is a tree of relational operators. Each adds columns to its input or replaces them, and a
 column is one object wherever it is used. Every coercion is written out.
@@ -28,7 +28,7 @@ class Column(Struct, eq=False):
     name: str  # Empty if it has none.
     type: Type
     span: Span
-    # What it is computed from. A union's column has one for each query, and a table's has none.
+    # The column's expression. A union's column has one for each query, and a table's has none.
     inputs: list[Expression] = []
     table: Table | None = None
 
@@ -50,7 +50,7 @@ class Expression(Node):
 
 class Literal(Expression, kw_only=True):
     value: Any  # In the forms of literals.py. JSON is its text.
-    is_typed: bool = False  # One that is not, such as NULL or '2026-01-31', coerces more freely.
+    is_typed: bool = False  # An untyped literal, such as '2026-01-31', coerces more freely.
 
 
 class Word(Expression, kw_only=True):
@@ -62,7 +62,7 @@ class Reference(Expression, kw_only=True):
 
 
 class Correlated(Expression):
-    """In a subquery, a value from a query around it. That query has it as an operand too."""
+    """A value that a subquery takes from an outer query. It is also an operand of the Subquery."""
 
 
 class Local(Expression, kw_only=True):
@@ -76,14 +76,14 @@ class Variable(Expression, kw_only=True):
 
 
 class Field(Expression, kw_only=True):
-    """Of a struct, of a JSON object, or of something unknown."""
+    """Reads a field of a struct, of a JSON object, or of a value of unknown type."""
 
     name: str
     position: int | None = None
 
 
 class WithField(Expression, kw_only=True):
-    """A struct, and a new value for one of its fields."""
+    """Replaces one field of a struct. The operands are the struct and the new value."""
 
     position: int
 
@@ -103,10 +103,10 @@ class Cast(Expression, kw_only=True):
 
 
 class Call(Expression, kw_only=True):
-    """Of a built-in function or an operator."""
+    """A call of a built-in function or an operator."""
 
     name: str
-    names: tuple[str, ...] = ()  # Of the last operands, which were given by name.
+    names: tuple[str, ...] = ()  # The names of the named arguments, which are the last operands.
     is_safe: bool = False
 
 
@@ -156,15 +156,15 @@ class Let(Expression, kw_only=True):
 
 
 class Each(Let):
-    """An array of what the expression gives for each element. Arrays are joined end to end."""
+    """Maps the expression over an array. Results that are arrays are concatenated."""
 
 
 class RoutineCall(Expression, kw_only=True):
-    """The spans within the body are in the routine's own text."""
+    """A call of a user's function. The spans within the body are in the routine's own text."""
 
     routine: Routine
     parameters: tuple[Column, ...] = ()
-    body: Expression | None = None  # None unless it is written in SQL.
+    body: Expression | None = None  # None unless the routine is written in SQL.
     is_safe: bool = False
 
     def children(self) -> Sequence[Node]:
@@ -182,7 +182,7 @@ class Subquery(Expression, kw_only=True):
 
 
 class Unknown(Expression, kw_only=True):
-    """What has an error, or what the resolver cannot follow. It may depend on its operands."""
+    """An expression that has an error, or that cannot be resolved. It may use its operands."""
 
     feature: str = ""
 
@@ -226,7 +226,7 @@ class Unnest(Relation):
 
 
 class TableCall(Relation):
-    """Of a SQL table function. The spans within the query are in the routine's own text."""
+    """A call of a SQL table function. The spans within the query are in the routine's own text."""
 
     routine: Routine
     parameters: list[Column]
@@ -268,7 +268,7 @@ class Filter(Relation):
 
 
 class Compute(Relation):
-    """Adds columns to those of its input. Window functions are computed so."""
+    """Adds columns to those of its input, such as the results of window functions."""
 
     input: Relation
     columns: list[Column]
@@ -278,7 +278,7 @@ class Compute(Relation):
 
 
 class Aggregate(Relation):
-    """Replaces the columns of its input. DISTINCT is one with only keys."""
+    """Replaces the columns of its input. DISTINCT is an Aggregate with only keys."""
 
     input: Relation
     keys: list[Column]
@@ -344,7 +344,7 @@ Assignments = list[tuple[TableColumn, Expression]]
 
 
 class Insert(Node):
-    """A column that is left out has no default, and gets NULL."""
+    """`columns` includes each column that has a default. Any other column gets NULL."""
 
     target: Scan
     columns: list[TableColumn]
@@ -387,7 +387,7 @@ def computed(name: str, value: Expression) -> Column:
 
 
 def walk(root: Node, into_subqueries: bool = True, into_routines: bool = True) -> Iterator[Node]:
-    """Yield a node and all within it, each before its children.
+    """Yield a node and its descendants, each before its children.
 
     The spans within a routine's body are in the routine's own text.
     """

@@ -65,9 +65,9 @@ TIME = Type("TIME")
 TIMESTAMP = Type("TIMESTAMP")
 RANGES = ("RANGE<DATE>", "RANGE<DATETIME>", "RANGE<TIMESTAMP>")
 
-NULL = Type("NULL")  # Of a bare NULL, until its place in the query gives it a type.
-UNKNOWN = Type("UNKNOWN")  # Of what the resolver cannot know. It fits anywhere.
-WORD = Type("WORD")  # Of an argument that is a keyword, such as DAY or NFC.
+NULL = Type("NULL")  # The type of a bare NULL, until its context gives it another.
+UNKNOWN = Type("UNKNOWN")  # A type that the resolver cannot determine. It fits anywhere.
+WORD = Type("WORD")  # The type of an argument that is a keyword, such as DAY or NFC.
 
 _SCALARS = (BIGNUMERIC, BOOL, BYTES, DATE, DATETIME, FLOAT64, GEOGRAPHY, INT64, INTERVAL, JSON)
 TYPE_NAMES = {
@@ -92,7 +92,7 @@ def range_of(bound: Type) -> Type:
 
 
 def settled(type: Type) -> Type:
-    """A NULL that nothing gave a type is an INT64."""
+    """Replace the type of a bare NULL with INT64, at any depth."""
     if not type.fields:
         return INT64 if type.kind == "NULL" else type
     return Type(type.kind, tuple((name, settled(field)) for name, field in type.fields))

@@ -3,7 +3,7 @@
 from sqlbaton.googlesql.errors import Span
 from sqlbaton.googlesql.functions import T, function_named
 from sqlbaton.googlesql.resolver.coercion import of_type
-from sqlbaton.googlesql.resolver.overloads import applied
+from sqlbaton.googlesql.resolver.overloads import resolve_call
 from sqlbaton.googlesql.types import DATE, STRING, array_of, range_of
 from sqlbaton.local.warehouse.connection import Connection
 from sqlbaton.local.warehouse.database import Database
@@ -58,5 +58,5 @@ def test_every_macro_gives_the_type_that_it_declares(tmp_path):
 def test_every_macro_declares_the_type_of_bigquerys_signature():
     for name, types, result in calls():
         if (function := function_named(name)) and not name.startswith(REARRANGED):
-            call = applied(function, Span(0, 0), [*map(of_type, types)], {})
+            call = resolve_call(function, Span(0, 0), [*map(of_type, types)], {})
             assert (name, call.type) == (name, result.type)

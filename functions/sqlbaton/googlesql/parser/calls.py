@@ -7,7 +7,7 @@ from sqlbaton.googlesql.parser.reader import Unexpected
 from sqlbaton.googlesql.parser.type_names import TypeParser
 from sqlbaton.googlesql.syntax import Bound, Item, Node, Ordered, Path, Window
 
-_AND = 2  # Its precedence.
+_AND = 2  # The precedence of AND.
 
 
 class CallParser(TypeParser):

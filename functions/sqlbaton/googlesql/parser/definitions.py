@@ -13,7 +13,7 @@ from sqlbaton.googlesql.syntax import Name, Node, Table
 
 ROUTINES = ("TABLE FUNCTION", "AGGREGATE FUNCTION", "FUNCTION", "PROCEDURE")
 _RELATIONS = ("TABLE", "EXTERNAL TABLE", "SNAPSHOT TABLE", "VIEW", "MATERIALIZED VIEW", "SCHEMA")
-# What else BigQuery defines, and what it is called in a message.
+# The other kinds of object that BigQuery has, and what a message calls each.
 _OTHER_KINDS = {
     "MODEL": "BigQuery ML",
     "ROW ACCESS POLICY": "row access policies",
@@ -36,7 +36,7 @@ class DefinitionParser(ChangeParser):
         return Written(part(), self.text_since(start))
 
     def other(self, start: int, feature: str) -> statements.Other:
-        """Pass over the rest of a statement, but for a query after AS."""
+        """Skip the rest of a statement, but parse any query after AS."""
         query = None
         while self.peek() not in (";", END):
             if self.sees("AS") and self.is_query(self.at + 1) and self.accept("AS"):
@@ -102,7 +102,7 @@ class DefinitionParser(ChangeParser):
             else:
                 columns.append(self._column())
                 keys += columns[-1].keys
-            if not self.accept(", ,", ","):  # BigQuery lets a spare comma pass.
+            if not self.accept(", ,", ","):  # BigQuery allows a spare comma.
                 break
         self.expect(")")
         return tuple(columns), tuple(keys)
@@ -155,7 +155,7 @@ class DefinitionParser(ChangeParser):
                 return ColumnDefinition(self.since(start), name, type, **parts)
 
     def _key(self, *columns: Name) -> Key | None:
-        """Read a key of a table or, given its name, of one column."""
+        """Read a table's key or, if a column is given, that column's key."""
         start, name = self.at, ""
         is_named = self.peek(2) in ("FOREIGN", "PRIMARY", "REFERENCES", "NOT")
         if is_named and self.accept("CONSTRAINT IF NOT EXISTS", "CONSTRAINT"):

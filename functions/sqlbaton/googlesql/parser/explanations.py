@@ -1,4 +1,4 @@
-"""Says why the parser could not go on. The mistake often lies a little before the token it met."""
+"""Explains a syntax error. The mistake is often a little before the unexpected token."""
 
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher, get_close_matches
@@ -23,13 +23,18 @@ _MOST_SPELLINGS = 8  # Each is tried by parsing the script again.
 def explain(
     reader: Reader, start: int, fault: Unexpected, parses: Callable[[str], bool]
 ) -> QueryError:
-    """`start` is the first token of the statement. `parses` tries out a corrected script."""
-    scene = _Scene(reader, start, fault)
-    causes = scene.characters(), scene.brackets(), scene.misspellings(parses), scene.neighbours()
+    """Give the likeliest cause. `start` is the statement's first token. `parses` tests a fix."""
+    finder = _Causes(reader, start, fault)
+    causes = (
+        finder.characters(),
+        finder.brackets(),
+        finder.misspellings(parses),
+        finder.neighbours(),
+    )
     return next(error for found in causes for error in found)
 
 
-class _Scene:
+class _Causes:
     def __init__(self, reader: Reader, start: int, fault: Unexpected) -> None:
         self._reader, self._words = reader, reader.words
         self._at, self._expected = fault.at, fault.expected
@@ -84,7 +89,7 @@ class _Scene:
                 yield self._error(culprit, f'This "{closer}" closes nothing.', fix)
 
     def misspellings(self, parses: Callable[[str], bool]) -> Iterator[QueryError]:
-        """Find a word near a keyword, such that the script parses with the keyword."""
+        """Find a word that resembles a keyword, where the script parses with that keyword."""
         guesses = [
             (SequenceMatcher(None, word, keyword).ratio(), at, keyword)
             for at in range(max(self._start, self._at - 4), self._at + 1)
@@ -149,7 +154,7 @@ class _Scene:
         return ""
 
     def _closes_early(self, opener: int, closer: int) -> bool:
-        """A bracket that ends a line opens a block, and what follows the block is outdented."""
+        """Whether a bracket closes a block although the code after it is still indented."""
         after = closer if self._line(closer) != self._line(closer - 1) else closer + 1
         opens_block = self._line(opener) != self._line(opener + 1)
         return opens_block and self._indent(after) > self._indent(opener)

@@ -7,7 +7,7 @@ from sqlbaton.googlesql import syntax
 from sqlbaton.googlesql.parser.calls import CallParser
 from sqlbaton.googlesql.parser.reader import Unexpected, syntax_error
 from sqlbaton.googlesql.syntax import Item, Literal, Name, Node, Operator, Path, Subquery
-from sqlbaton.googlesql.types import BOOL, NULL, STRING
+from sqlbaton.googlesql.types import BOOL, FLOAT64, INT64, NULL, STRING
 
 _NOT, COMPARISON, _UNARY = 3, 4, 11
 _PRECEDENCE = {
@@ -109,11 +109,9 @@ class ExpressionParser(CallParser):
                 rest = [self.expression(COMPARISON)] if word == "DISTINCT FROM" else []
                 test: Node = Operator(self.since(start), f"IS {word}", (left, *rest))
             case "BETWEEN":
-                low, _, high = (
-                    self.expression(COMPARISON),
-                    self.expect("AND"),
-                    self.expression(COMPARISON),
-                )
+                low = self.expression(COMPARISON)
+                self.expect("AND")
+                high = self.expression(COMPARISON)
                 test = Operator(self.since(start), "BETWEEN", (left, low, high))
             case "IN":
                 test = self._among(start, "IN", left)
@@ -139,16 +137,11 @@ class ExpressionParser(CallParser):
 
     def _prefixed(self, above: int) -> Node:
         start, word = self.at, self.words[self.at]
-        if word == "NOT" or word in ("-", "+", "~"):
+        if word in ("NOT", "-", "+", "~"):
             self.at += 1
             operand = self.expression(max(above, _NOT) if word == "NOT" else _UNARY)
-            is_number = isinstance(operand, Literal) and operand.type.kind in ("INT64", "FLOAT64")
-            if (
-                word == "-"
-                and isinstance(operand, Literal)
-                and is_number
-                and self.words[start + 1] not in ("(", "-")
-            ):
+            is_sign = word == "-" and self.words[start + 1] not in ("(", "-")
+            if is_sign and isinstance(operand, Literal) and operand.type in (INT64, FLOAT64):
                 value = operand.value
                 negative = -value if isinstance(value, int) else value.copy_negate()
                 return Literal(self.since(start), operand.type, negative)

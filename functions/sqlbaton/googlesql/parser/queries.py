@@ -207,7 +207,7 @@ class QueryParser(SourceParser):
         return Item(self.since(start), old, new)
 
     def _aggregate(self, start: int) -> Pipe:
-        """The operands are the order that it asks for. Each is one of its own keys or items."""
+        """Read AGGREGATE. The pipe's operands are the keys and items that it sorts by."""
         by_keys: list[Node] = []
         by_items: list[Node] = []
 

@@ -1,4 +1,4 @@
-"""Moves along the tokens of a script, and reads names and literals."""
+"""A cursor over the tokens of a script, which also reads names and literals."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -28,7 +28,7 @@ _LOOKAHEAD = 4
 
 
 class Unexpected(Exception):
-    """The grammar has no place for a token. explanations.py tells the user why."""
+    """A token that the grammar does not allow. explanations.py makes the message."""
 
     def __init__(self, at: int, expected: str) -> None:
         self.at, self.expected = at, expected
@@ -91,14 +91,14 @@ class Reader:
         return Span(end, end)
 
     def since(self, start: int) -> Span:
-        """From the token at that index to the last one read."""
+        """The span from the token at `start` to the last token read."""
         return Span(self.tokens[start].start(), self.tokens[self.at - 1].end())
 
     def text_since(self, start: int) -> str:
         return self.sql[self.tokens[start].start() : self.tokens[self.at - 1].end()]
 
     def touches(self, at: int) -> bool:
-        """Whether no space comes before a token."""
+        """Whether a token directly follows the one before it, with no space between."""
         return 0 < at < len(self.tokens) and self.tokens[at - 1].end() == self.tokens[at].start()
 
     def separated(self, item: Callable[[], _Item]) -> tuple[_Item, ...]:
@@ -117,7 +117,7 @@ class Reader:
         return items
 
     def skip(self) -> None:
-        """Pass over one token, or over brackets with all that they hold."""
+        """Skip one token, or a pair of brackets with their contents."""
         closers: list[str] = []
         while True:
             word = self.peek()
@@ -146,7 +146,7 @@ class Reader:
         return self.word()
 
     def word(self) -> Name:
-        """A name in a place where a reserved word is one too, as after a dot."""
+        """Read a name that may be a reserved word, as after a dot."""
         kind = self.kinds[self.at]
         if kind not in ("word", "quoted"):
             raise Unexpected(self.at, "a name")
@@ -221,7 +221,7 @@ class Reader:
         return self.kinds[at] == "string"
 
     def string(self) -> Literal:
-        """A string or bytes. Literals that stand side by side are one."""
+        """Read a string or bytes literal. Adjacent literals are joined."""
         start = self.at
         if not self.is_string():
             raise Unexpected(start, "a string")
@@ -238,7 +238,7 @@ class Reader:
         return Literal(self.since(start), STRING, text)
 
     def _string_piece(self) -> tuple[bool, str]:
-        """Bytes come as text with one character for each."""
+        """Return whether the literal is bytes, and its text, with one character for each byte."""
         prefix = self.accept(*_STRING_PREFIXES) if self.kinds[self.at] == "word" else ""
         self._check_closed(self.at)
         token, is_bytes = self.tokens[self.at], "B" in prefix

@@ -1,4 +1,4 @@
-"""The grammar of scripts, and the way in to the parser."""
+"""The grammar of scripts, and the parser's entry points."""
 
 import re
 from collections.abc import Callable
@@ -65,7 +65,7 @@ def _parses(sql: str) -> bool:
 class _ScriptParser(DefinitionParser):
     def __init__(self, sql: str, is_trial: bool = False) -> None:
         super().__init__(sql)
-        self._is_trial = is_trial  # Whether it only tries out a correction.
+        self._is_trial = is_trial  # Whether this parse only tests a correction.
         self._errors: list[QueryError] = []
         self._open: list[tuple[str, str]] = []  # The kind and label of each loop and block.
 
@@ -73,12 +73,8 @@ class _ScriptParser(DefinitionParser):
         body = self._body(declares=True)
         while self.peek() != END:
             # After an error, this may be the end of a block whose start was not understood.
-            body += (
-                self._recover(
-                    self.at, None if self._errors else Unexpected(self.at, "a statement")
-                ),
-            )
-            body += self._body()
+            fault = None if self._errors else Unexpected(self.at, "a statement")
+            body += (self._recover(self.at, fault), *self._body())
         code_end = self.span_of(self.at).end
         if comment := _OPEN_COMMENT.match(self.sql, code_end):
             span = Span(comment.end() - 2, comment.end())
@@ -111,14 +107,14 @@ class _ScriptParser(DefinitionParser):
                     raise Unexpected(self.at, "")
             except (Unexpected, QueryError) as fault:
                 statement = self._recover(start, fault)
-            except RecursionError:  # BigQuery nests deeper than Python does.
+            except RecursionError:  # BigQuery allows deeper nesting than Python's stack does.
                 statement = Unread(self._recover(start, None).span, TOO_DEEP)
             del self._open[depth:]
             body.append(statement)
         return tuple(body)
 
     def _recover(self, start: int, fault: Unexpected | QueryError | None) -> Node:
-        """Note a fault, and pass over the rest of its statement."""
+        """Record a fault, and skip the rest of its statement."""
         if isinstance(fault, Unexpected):
             is_first = not (self._is_trial or self._errors)
             fault = explain(self, start, fault, _parses if is_first else lambda _: False)
@@ -245,7 +241,7 @@ class _ScriptParser(DefinitionParser):
         return statements.Loop(self.since(start), label, body, while_, until)
 
     def _close(self, phrase: str) -> str:
-        """An earlier error may have taken the end of a block with it, which is no second error."""
+        """Read the end of a block. It may be missing if recovery from an error skipped it."""
         return self.accept(phrase) if self._errors and self.sees(END) else self.expect(phrase)
 
     def _jump(self, start: int, word: str) -> Node:

@@ -21,7 +21,7 @@ from sqlbaton.googlesql.types import (
 
 @dataclass
 class _Details:
-    """What is met at any depth of a type."""
+    """What the parser collects from every depth of a type."""
 
     limits: tuple[int, ...] = ()
     misspelt: list[Name] = field(default_factory=list)

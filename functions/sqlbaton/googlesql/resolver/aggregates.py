@@ -8,9 +8,9 @@ from sqlbaton.googlesql import syntax, tree
 from sqlbaton.googlesql.errors import Code, QueryError
 from sqlbaton.googlesql.functions import Function
 from sqlbaton.googlesql.resolver.coercion import settle
-from sqlbaton.googlesql.resolver.grouping import shape
-from sqlbaton.googlesql.resolver.leaves import checked_array_of
-from sqlbaton.googlesql.resolver.overloads import applied, no_signature
+from sqlbaton.googlesql.resolver.expressions import checked_array_of
+from sqlbaton.googlesql.resolver.grouping import expression_key
+from sqlbaton.googlesql.resolver.overloads import no_signature, resolve_call
 from sqlbaton.googlesql.resolver.scopes import Scope, Stage
 from sqlbaton.googlesql.tree import Expression
 from sqlbaton.googlesql.types import INT64, UNKNOWN, settled
@@ -37,12 +37,14 @@ def sort_key(node: syntax.Ordered, value: Expression, scope: Scope) -> tree.Sort
     )
 
 
-def fold(node: syntax.Call, scope: Scope, call: Callable[[Scope], tree.Call]) -> Expression:
-    """`call` resolves the function and its arguments, in the scope that it is given."""
+def add_aggregation(
+    node: syntax.Call, scope: Scope, call: Callable[[Scope], tree.Call]
+) -> Expression:
+    """Add a call to its query as a column. `call` resolves the function and its arguments."""
     name, place = str(node.path).upper(), scope.no_windows if node.over else scope.no_aggregates
     if scope.is_in_aggregate and not node.over:
         raise QueryError("Aggregations of aggregations are not allowed", Code.MISPLACED_AGGREGATE)
-    if place or not scope.folds:
+    if place or not scope.aggregations:
         what = "Window" if node.over else "Aggregate"
         raise QueryError(f"{what} function {name} is not allowed {place}", Code.MISPLACED_AGGREGATE)
     if node.over:
@@ -55,15 +57,15 @@ def fold(node: syntax.Call, scope: Scope, call: Callable[[Scope], tree.Call]) ->
         aggregation = _with_clauses(node, call(inner), inner)
         _check_distinct_order(aggregation)
     except QueryError as error:
-        # It is an aggregate all the same, so that no error follows from its absence.
+        # Keep the faulty call as an aggregate, or the query would get errors about grouping too.
         scope.report(error.at(node.span))
         aggregation = tree.Aggregation(node.span, UNKNOWN, name=name)
     column = tree.computed("", aggregation)
-    (scope.folds.windows if node.over else scope.folds.aggregates).append(column)
+    (scope.aggregations.windows if node.over else scope.aggregations.aggregates).append(column)
     return tree.reference(column)
 
 
-def built_in_fold(function: Function, node: syntax.Call, scope: Scope) -> Expression:
+def built_in_aggregation(function: Function, node: syntax.Call, scope: Scope) -> Expression:
     name, qualities = function.name, function.qualities
     if "window" in qualities and not node.over:
         message = f"Analytic function {name} cannot be called without an OVER clause"
@@ -79,14 +81,14 @@ def built_in_fold(function: Function, node: syntax.Call, scope: Scope) -> Expres
             str(each.alias and each.alias.text.lower()): inner.value(each.value)
             for each in node.named
         }
-        result = applied(function, node.span, arguments, named)
+        result = resolve_call(function, node.span, arguments, named)
         result.operands, result.type = tuple(map(settle, result.operands)), settled(result.type)
         _check_arguments(node, result)
         if node.over:
             _check_window(function, _specification(node.over, scope))
         return result
 
-    return fold(node, scope, call)
+    return add_aggregation(node, scope, call)
 
 
 def _check_arguments(node: syntax.Call, call: tree.Call) -> None:
@@ -110,11 +112,13 @@ def _check_arguments(node: syntax.Call, call: tree.Call) -> None:
 def _check_distinct_order(call: tree.Aggregation) -> None:
     keys = [key.operands[0] for key in call.order] if call.distinct else []
     parts = (part for value in (*keys, *call.operands) for part in tree.walk(value, False))
-    # What is unknown has many spellings, and no two subqueries are compared.
+    # Subqueries and unknown expressions cannot be compared, so they are not checked.
     if keys and not any(
         isinstance(p, tree.Subquery) or getattr(p, "type", None) == UNKNOWN for p in parts
     ):
-        for key in (each for each in keys if shape(each) not in map(shape, call.operands)):
+        for key in (
+            each for each in keys if expression_key(each) not in map(expression_key, call.operands)
+        ):
             message = f"With DISTINCT, {call.name} can be ordered only by its argument"
             raise QueryError(message, Code.INVALID_ARGUMENT, key.span)
 
@@ -156,7 +160,7 @@ def _with_clauses(node: syntax.Call, call: tree.Call, scope: Scope) -> tree.Aggr
 
 def _specification(window: syntax.Window, scope: Scope) -> syntax.Window:
     """Fill in the parts that a window takes from a named one."""
-    named = dict(scope.folds.named_windows if scope.folds else {})
+    named = dict(scope.aggregations.named_windows if scope.aggregations else {})
     while name := window.base:
         if not (base := named.pop(name.text.lower(), None)):
             raise QueryError(f"Unrecognized window alias {name.text}", Code.UNKNOWN_NAME, name.span)

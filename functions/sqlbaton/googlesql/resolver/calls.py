@@ -6,9 +6,9 @@ from sqlbaton.googlesql import syntax, tree
 from sqlbaton.googlesql.errors import Code, QueryError, Span
 from sqlbaton.googlesql.functions import OPEN_NAMESPACES, Function, function_named, function_names
 from sqlbaton.googlesql.resolver import date_parts, routines
-from sqlbaton.googlesql.resolver.aggregates import built_in_fold, fold
-from sqlbaton.googlesql.resolver.operators import comparable_type, concatenated
-from sqlbaton.googlesql.resolver.overloads import applied, no_signature
+from sqlbaton.googlesql.resolver.aggregates import add_aggregation, built_in_aggregation
+from sqlbaton.googlesql.resolver.operators import comparable_type, concatenation
+from sqlbaton.googlesql.resolver.overloads import no_signature, resolve_call
 from sqlbaton.googlesql.resolver.scopes import Rules, Scope
 from sqlbaton.googlesql.tree import Expression
 from sqlbaton.googlesql.types import UNKNOWN
@@ -24,7 +24,7 @@ def unknown_function(path: Sequence[str]) -> QueryError:
 
 
 def open_feature(path: Sequence[str]) -> str:
-    """What to call a function of BigQuery ML or the like. Empty for any other function."""
+    """What a message calls a function in one of OPEN_NAMESPACES. Empty for any other function."""
     name = ".".join(path).upper()
     if len(path) != 2 or path[0].upper() not in OPEN_NAMESPACES:
         return ""
@@ -41,7 +41,7 @@ def _call(node: syntax.Call, scope: Scope) -> Expression:
     if function and function.folds_rows:
         if is_safe:
             return _unknown(node, f"SAFE. before {function.name}", scope)
-        return built_in_fold(function, node, scope)
+        return built_in_aggregation(function, node, scope)
     # A temporary function may have the name of a built-in one that is newer than the script.
     routine = scope.context.catalog.routine(path) if len(path) == 1 or not function else None
     if routine and not routine.kind:
@@ -52,15 +52,7 @@ def _call(node: syntax.Call, scope: Scope) -> Expression:
         name = node.path.names[-len(path) :][0] if is_safe else node.path
         scope.report(unknown_function(path).at(Span(name.span.start, node.path.span.end)))
         return _unknown(node, "", scope, checks_arguments=False)
-    if (
-        node.over
-        or node.distinct
-        or node.nulls
-        or node.order
-        or node.limit
-        or node.having
-        or node.where
-    ):
+    if any((node.over, node.distinct, node.nulls, node.order, node.limit, node.having, node.where)):
         what = "an OVER clause" if node.over else "the clauses of an aggregate function"
         raise QueryError(f"Function {node.path} does not support {what}", Code.INVALID_ARGUMENT)
     if routine:
@@ -78,35 +70,34 @@ def _scalar(function: Function, node: syntax.Call, scope: Scope) -> tree.Call:
     ]
     named = {each.alias.text.lower(): scope.value(each.value) for each in node.named if each.alias}
     if function.name == "CONCAT" and not named:
-        return concatenated(node.span, arguments)
+        return concatenation(node.span, arguments)
     if function.name in ("NULLIF", "GREATEST", "LEAST"):
         try:
             comparable_type("=" if function.name == "NULLIF" else "<", arguments)
         except QueryError:
             raise no_signature(function.name, arguments) from None
-    return date_parts.checked(applied(function, node.span, arguments, named), arguments)
+    return date_parts.check_date_part(
+        resolve_call(function, node.span, arguments, named), arguments
+    )
 
 
 def _unknown(
     node: syntax.Call, feature: str, scope: Scope, checks_arguments: bool = True
 ) -> Expression:
-    """A function of which nothing is known may be an aggregate, and may take keywords."""
+    """Resolve a call of an unknown function, which may be an aggregate and may take keywords."""
 
     def call(inner: Scope) -> tree.Call:
-        is_value = [
-            e
-            for e in (*node.arguments, *(n.value for n in node.named))
-            if not isinstance(e, syntax.Star | syntax.Table)
-        ]
+        arguments = *node.arguments, *(each.value for each in node.named)
+        values = [each for each in arguments if not isinstance(each, syntax.Star | syntax.Table)]
         errors = inner.context.errors
-        count, operands = len(errors), tuple(map(inner.value, is_value))
+        count, operands = len(errors), tuple(map(inner.value, values))
         del errors[len(errors) if checks_arguments else count :]
         if node.unread or node.order or node.where or node.having:  # These may read any column.
             operands += tuple(entry.at(node.span) for entry in inner.names.star)
         return tree.Call(node.span, UNKNOWN, operands, name=str(node.path).upper())
 
     if node.over and not scope.no_windows:
-        operands: tuple[Expression, ...] = (fold(node, scope, call),)
+        operands: tuple[Expression, ...] = (add_aggregation(node, scope, call),)
     else:
         operands = call(scope).operands
     return tree.Unknown(node.span, UNKNOWN, operands, feature=feature or "an unknown function")

@@ -8,7 +8,7 @@ from sqlbaton.googlesql.errors import Code, QueryError, Span
 from sqlbaton.googlesql.parser.scripts import parse_expression
 from sqlbaton.googlesql.resolver import names
 from sqlbaton.googlesql.resolver.names import Names
-from sqlbaton.googlesql.resolver.outputs import spread
+from sqlbaton.googlesql.resolver.outputs import flatten_value_table
 from sqlbaton.googlesql.resolver.queries import outermost
 from sqlbaton.googlesql.resolver.routines import body_scope
 from sqlbaton.googlesql.resolver.scopes import Scope
@@ -29,20 +29,14 @@ def resolve(node: statements.Change, scope: Scope) -> tree.Insert | tree.Change:
         source, joined = Sources(scope).rows(node.source)
     both = scope.over(stored + joined, "a statement that changes rows")
     if isinstance(node, statements.Merge):
-        seen = {
+        scopes = {
             "MATCHED": both,
             "NOT MATCHED": scope.over(joined),
             "NOT MATCHED BY SOURCE": scope.over(stored),
         }
         on = both.condition(node.on, "The ON clause")
-        return tree.Change(
-            node.span,
-            "MERGE",
-            scan,
-            source,
-            on,
-            [target.when(w, seen[w.case]) for w in node.clauses],
-        )
+        clauses = [target.when(each, scopes[each.case]) for each in node.clauses]
+        return tree.Change(node.span, "MERGE", scan, source, on, clauses)
     verb = "UPDATE" if isinstance(node, statements.Update) else "DELETE"
     assignments = (
         target.assignments(node.assignments, both) if isinstance(node, statements.Update) else []
@@ -53,14 +47,8 @@ def resolve(node: statements.Change, scope: Scope) -> tree.Insert | tree.Change:
         condition = scope.fail(
             f"{verb} must have a WHERE clause", Code.INVALID_STATEMENT, node.span
         )
-    return tree.Change(
-        node.span,
-        verb,
-        scan,
-        source,
-        condition,
-        [tree.When(node.span, "MATCHED", None, verb, assignments)],
-    )
+    clause = tree.When(node.span, "MATCHED", None, verb, assignments)
+    return tree.Change(node.span, verb, scan, source, condition, [clause])
 
 
 class _Target:
@@ -77,7 +65,7 @@ class _Target:
                 for row in node.rows
             ]
             return tree.Insert(node.span, self._scan, columns, rows)
-        query = spread(outermost(node.query, self._scope))
+        query = flatten_value_table(outermost(node.query, self._scope))
         if UNLISTED not in [*(c.name for c in query.columns), *(c.name for c in listed)]:
             row = self._row(listed, [column.value for column in query.columns], query.span)
             query.columns = [tree.computed(c.name, v) for c, v in zip(columns, row, strict=False)]

@@ -1,4 +1,4 @@
-"""The conversions that BigQuery makes unasked, and those that CAST allows."""
+"""BigQuery's implicit conversions, and those that CAST allows."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -45,7 +45,7 @@ _CASTS = {
 
 
 def is_literal(value: Expression) -> bool:
-    """A literal without a written type gives way to other expressions. So does a text parameter."""
+    """Whether a value coerces as an untyped literal does. A STRING parameter does too."""
     if isinstance(value, Literal):
         return not value.is_typed
     if isinstance(value, tree.Row) or (isinstance(value, tree.Array) and not value.is_typed):
@@ -99,6 +99,7 @@ def coerce(value: Expression, to: Type, place: str = "The value") -> Expression:
 
 
 def settle(value: Expression) -> Expression:
+    """Make each bare NULL in a value an INT64."""
     type = value.type
     return coerce(value, settled(type)) if type.kind == "NULL" or type.fields else value
 
@@ -140,7 +141,7 @@ def common_type(values: Sequence[Expression], place: str) -> Type:
 
 
 def of_type(type: Type) -> Expression:
-    """Stands for some value of a type."""
+    """A placeholder for any value of a type."""
     return Expression(Span(0, 0), type)
 
 

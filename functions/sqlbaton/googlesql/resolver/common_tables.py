@@ -8,7 +8,7 @@ from sqlbaton.googlesql.errors import Code, QueryError
 from sqlbaton.googlesql.resolver.coercion import retype, settle_columns
 from sqlbaton.googlesql.resolver.operators import as_one_column
 from sqlbaton.googlesql.resolver.scopes import Scope
-from sqlbaton.googlesql.resolver.table_functions import as_query, opaque
+from sqlbaton.googlesql.resolver.table_functions import unknown_query
 from sqlbaton.googlesql.tree import Column, CommonTable
 
 
@@ -45,7 +45,7 @@ def _tables_named(node: syntax.Node) -> set[str]:
 
 
 def _in_order(clause: syntax.With, scope: Scope) -> Iterator[tuple[syntax.Name, syntax.Query]]:
-    """Under RECURSIVE a table may read a later one."""
+    """Yield each table after those that it reads. Under RECURSIVE it may read a later one."""
     pending: Mapping[str, tuple[syntax.Name, syntax.Query]] = {
         n.text.lower(): (n, q) for n, q in clause.tables
     }
@@ -64,11 +64,9 @@ def _recursive(name: syntax.Name, node: syntax.Query, scope: Scope) -> CommonTab
     while isinstance(node.body, syntax.Query) and not (node.with_ or node.order or node.limit):
         node = node.body
     union = node.body
-    is_union = isinstance(union, syntax.SetOperation) and {e.name for e in union.operators} == {
-        "UNION ALL"
-    }
     if (
-        not (isinstance(union, syntax.SetOperation) and is_union)
+        not isinstance(union, syntax.SetOperation)
+        or any(each.name != "UNION ALL" for each in union.operators)
         or node.order
         or node.limit
         or node.pipes
@@ -78,7 +76,7 @@ def _recursive(name: syntax.Name, node: syntax.Query, scope: Scope) -> CommonTab
             f"The recursive subquery {name.text} must be a UNION ALL whose last query reads it"
         )
         scope.fail(message, Code.INVALID_RECURSION, name.span)
-        return _table(name, as_query(opaque("", [], "", name.span), name.span))
+        return _table(name, unknown_query(name.span))
     if node.with_:
         shared, scope = define(node.with_, scope)
     *bases, last = union.operands
@@ -100,7 +98,7 @@ def _recursive(name: syntax.Name, node: syntax.Query, scope: Scope) -> CommonTab
 
 
 def _match_step(table: CommonTable, step: tree.Query, operator: syntax.SetOperator) -> None:
-    """The base term alone decides the columns and their types."""
+    """Coerce the recursive term to the base term, which decides the columns and their types."""
     if any(column.name == UNLISTED for column in (*table.columns, *step.columns)):
         return
     if operator.matching:

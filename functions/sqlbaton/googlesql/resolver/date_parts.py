@@ -60,7 +60,7 @@ def word(node: syntax.Node) -> Expression:
     return tree.Word(node.span, WORD, text=node.text.upper())
 
 
-def checked(call: tree.Call, arguments: Sequence[Expression]) -> tree.Call:
+def check_date_part(call: tree.Call, arguments: Sequence[Expression]) -> tree.Call:
     """Check the date part or the mode, if the function takes one."""
     operands = call.operands
     if _TAKE_A_STEP.fullmatch(call.name) and arguments[-1].type == INTERVAL:
@@ -73,7 +73,7 @@ def checked(call: tree.Call, arguments: Sequence[Expression]) -> tree.Call:
         return call
     type, by_type = call.operands[0].type, _PARTS[call.name.rpartition("_")[2]]
     if arguments[0].type == DATE and "DIFF" not in call.name:
-        type = DATE  # One that was coerced still has no hours.
+        type = DATE  # A DATE that was coerced to a DATETIME still has no hours.
     allowed = by_type.get(type.kind) or set().union(*by_type.values())
     if part.text not in allowed:
         what = "mode" if type == STRING else "date part"

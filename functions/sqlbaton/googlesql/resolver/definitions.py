@@ -28,14 +28,14 @@ Path = tuple[str, ...]
 
 
 class Definitions:
-    """A catalog. A temporary name has one part, in lower case, and any other is made whole."""
+    """A catalog. A temporary object's key is its name in lower case; any other is a full path."""
 
     def __init__(
         self, catalog: Catalog, is_open: bool = False, project: str = "", dataset: str = ""
     ) -> None:
         self.tables: dict[Path, Table | None] = {}  # None if it was dropped.
         self.routines: dict[Path, Routine | None] = {}
-        self.is_open = is_open  # Whether SQL that was not followed may have defined more.
+        self.is_open = is_open  # Whether unresolved SQL may have defined other objects.
         self.defaults = project, dataset
         self._catalog = catalog
         self._branches = 0
@@ -86,8 +86,8 @@ class Definitions:
             (self.routines if is_routine else self.tables)[self.key(node.path.parts)] = None
 
     @contextmanager
-    def perhaps(self) -> Iterator[None]:
-        """Follow statements that may not run. A table that they redefine could have either form."""
+    def branch(self) -> Iterator[None]:
+        """Enter statements that may not run. A table that they redefine could have either form."""
         self._branches += 1
         try:
             yield
@@ -95,7 +95,7 @@ class Definitions:
             self._branches -= 1
 
 
-def created(
+def define_table(
     node: statements.Create, resolver: Resolver, definitions: Definitions
 ) -> tree.Query | None:
     """Define a table or a view, and return its query."""
@@ -150,7 +150,7 @@ def declared(node: statements.ColumnDefinition, resolver: Resolver) -> TableColu
     return TableColumn(node.name.text, type, default=node.default.sql if node.default else "")
 
 
-def altered(node: statements.Alter, resolver: Resolver, definitions: Definitions) -> None:
+def alter_table(node: statements.Alter, resolver: Resolver, definitions: Definitions) -> None:
     if node.kind == "SCHEMA":
         return
     path = node.path.parts

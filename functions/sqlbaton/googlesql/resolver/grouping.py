@@ -14,8 +14,8 @@ _MOST_SETS = 4096
 _TRAITS = ("name", "names", "position", "text", "is_safe", "descending", "nulls_first")
 
 
-def shape(value: Expression) -> Hashable:
-    """Equal for expressions that compute the same thing, wherever they are written."""
+def expression_key(value: Expression) -> Hashable:
+    """A key that is equal for expressions that compute the same thing, wherever they are."""
     match value:
         case tree.Reference():
             return value.column
@@ -31,46 +31,46 @@ def shape(value: Expression) -> Hashable:
             traits = value.name.lower(), value.position
         case _:
             traits = tuple([getattr(value, trait, None) for trait in _TRAITS])
-    return type(value), value.type, traits, *map(shape, value.operands)
+    return type(value), value.type, traits, *map(expression_key, value.operands)
 
 
 class Grouping:
     def __init__(self) -> None:
         self.keys: list[Column] = []
         self.is_uncertain = False  # Whether it may have keys that the resolver does not know.
-        self._by_shape: dict[Hashable, Column] = {}
+        self._by_expression: dict[Hashable, Column] = {}
         self._visible: set[Column] = set()
 
     def add(self, value: Expression, name: str = "") -> Column:
         """Group by an expression, unless that is a key already."""
-        found = shape(value)
-        if found not in self._by_shape or _is_drawn_at_random(value):
-            self._by_shape[found] = tree.computed(name, value)
-            self.keys.append(self._by_shape[found])
+        found = expression_key(value)
+        if found not in self._by_expression or _is_random(value):
+            self._by_expression[found] = tree.computed(name, value)
+            self.keys.append(self._by_expression[found])
             self._visible.add(self.keys[-1])
             parts = tree.walk(value, into_subqueries=False)
             self.is_uncertain |= (
                 any(isinstance(each, tree.Unknown) for each in parts) or name == UNLISTED
             )
-        return self._by_shape[found]
+        return self._by_expression[found]
 
-    def know_as(self, key: Column, values: Iterable[Expression]) -> None:
-        """Note other expressions that have a key's value."""
-        self._by_shape |= dict.fromkeys(map(shape, values), key)
+    def add_synonyms(self, key: Column, values: Iterable[Expression]) -> None:
+        """Record other expressions that have a key's value."""
+        self._by_expression |= dict.fromkeys(map(expression_key, values), key)
 
     def key(self, value: Expression) -> Column | None:
         if isinstance(value, tree.Reference) and value.column in self.keys:
             return value.column
-        return self._by_shape.get(shape(value))
+        return self._by_expression.get(expression_key(value))
 
     def admit(self, columns: Iterable[Column]) -> None:
-        """Note columns that are computed with the grouping, or after it."""
+        """Allow the use of columns that are computed with the grouping, or after it."""
         self._visible.update(columns)
 
-    def rewritten(self, value: Expression) -> tuple[Expression, list[tree.Reference]]:
-        """Put keys in the place of the input's columns. Also return the columns that remain.
+    def rewrite(self, value: Expression) -> tuple[Expression, list[tree.Reference]]:
+        """Replace grouped expressions with their keys. Also return the ungrouped columns.
 
-        Small keys go first. So with the keys `a` and `a + 1`, BigQuery computes `a + 1` from `a`.
+        Operands go first: with the keys `a` and `a + 1`, BigQuery computes `a + 1` from `a`.
         """
         if isinstance(value, tree.Unknown):
             return value, []
@@ -82,33 +82,33 @@ class Grouping:
         elif isinstance(value, tree.Correlated) or not value.operands:
             return value, []
         else:
-            parts = [self.rewritten(operand) for operand in value.operands]
+            parts = [self.rewrite(operand) for operand in value.operands]
             result = structs.replace(value, operands=tuple([part for part, _ in parts]))
             remaining = [each for _, left in parts for each in left]
-        if remaining and (key := self._by_shape.get(shape(value))):
+        if remaining and (key := self._by_expression.get(expression_key(value))):
             return tree.reference(key, value.span), []
         return result, remaining
 
     def _subquery(self, value: tree.Subquery) -> tuple[Expression, list[tree.Reference]]:
-        """The query inside shares each Correlated, so changing one changes both."""
+        """Each Correlated is shared with the inner query, so it is changed in place."""
         count = value.kind == "IN"
-        subject = [self.rewritten(each) for each in value.operands[:count]]
+        subject = [self.rewrite(each) for each in value.operands[:count]]
         remaining = [each for _, left in subject for each in left]
         for outer in value.operands[count:]:
-            inner, left = self.rewritten(outer.operands[0])
+            inner, left = self.rewrite(outer.operands[0])
             outer.operands, remaining = (inner,), remaining + left
         operands = *(part for part, _ in subject), *value.operands[count:]
         return structs.replace(value, operands=operands), remaining
 
 
-def _is_drawn_at_random(value: Expression) -> bool:
+def _is_random(value: Expression) -> bool:
     return isinstance(value, tree.Call) and value.name in ("RAND", "GENERATE_UUID")
 
 
 Sets = list[list[Column]]
 
 
-def expanded(kind: str, members: Sequence[Sets]) -> Sets:
+def grouping_sets(kind: str, members: Sequence[Sets]) -> Sets:
     """The grouping sets of ROLLUP and the like, given those of each of its members."""
     count = {"CUBE": 2 ** len(members), "LIST": 1}.get(kind, len(members))
     for member in members:

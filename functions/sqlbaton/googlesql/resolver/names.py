@@ -15,7 +15,7 @@ from sqlbaton_compiler.model.errors import did_you_mean
 
 
 class Entry(NamedTuple):
-    """A column in scope. In a value table of structs, each field is one."""
+    """A column in scope. In a value table of structs, each field is an entry."""
 
     name: str
     column: Column
@@ -64,7 +64,7 @@ class Names:
         return index
 
     def range(self, name: str, by_last_part: bool = True) -> Range | None:
-        """A table quoted whole, as in `a.b.c`, goes by all of that, and failing that by `c`."""
+        """Find a FROM item. A table quoted as `a.b.c` matches that whole name, or else `c`."""
         key = name.lower()
         found = [each for each in self.ranges if each.name.lower() == key]
         if not found and by_last_part:
@@ -136,7 +136,7 @@ def one_of(guesses: Sequence[Expression]) -> Expression:
 
 
 def row_of(fields: Sequence[tuple[str, Expression]], span: Span) -> Expression:
-    """A struct. Nothing is known of its type if some of its fields are not known."""
+    """Make a struct. Its type is UNKNOWN if its list of fields is incomplete."""
     type = struct_of((name, value.type) for name, value in fields)
     row = tree.Row(span, type, tuple(value for _, value in fields))
     is_open = any(name == UNLISTED for name, _ in fields)

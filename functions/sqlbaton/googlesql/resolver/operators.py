@@ -15,7 +15,7 @@ from sqlbaton.googlesql.resolver.coercion import (
     settle_columns,
     supertype,
 )
-from sqlbaton.googlesql.resolver.leaves import array_operand, checked_array_of
+from sqlbaton.googlesql.resolver.expressions import array_operand, checked_array_of
 from sqlbaton.googlesql.resolver.names import row_of
 from sqlbaton.googlesql.resolver.overloads import built_in, no_signature
 from sqlbaton.googlesql.resolver.scopes import Rules, Scope
@@ -27,21 +27,21 @@ _COMPARISONS = (*_ORDERINGS, "=", "!=", "IS DISTINCT FROM", "IN")
 _ON_CONDITIONS = ("AND", "OR", "NOT", "IS TRUE", "IS FALSE", "IS UNKNOWN")
 
 
-def compared(name: str, span: Span, *operands: Expression) -> Expression:
+def comparison(name: str, span: Span, *operands: Expression) -> Expression:
     type = comparable_type(name, operands)
     return Call(span, BOOL, tuple([coerce(each, type) for each in operands]), name=name)
 
 
 def comparable_type(name: str, operands: Sequence[Expression]) -> Type:
-    """The one type that the operands become, which must have the comparison."""
+    """The operands' common type, which must support the comparison."""
     type = supertype(operands)
     if type is None or not (type.is_orderable if name in _ORDERINGS else type.is_comparable):
         raise no_signature(name, operands)
     return settled(type)
 
 
-def concatenated(span: Span, operands: Sequence[Expression]) -> Call:
-    """BigQuery casts to text whatever stands beside text."""
+def concatenation(span: Span, operands: Sequence[Expression]) -> Call:
+    """Resolve CONCAT or ||. BigQuery casts other scalars to STRING, unless they are with BYTES."""
     kinds = {each.type.kind for each in operands}
     if kinds.isdisjoint(("BYTES", "UNKNOWN")) or "STRING" in kinds:
         operands = [_as_text(each) for each in operands]
@@ -65,15 +65,15 @@ def _operator(node: syntax.Operator, scope: Scope) -> Expression:
         resolve = array_operand if step.name.endswith("UNNEST") else lambda n, s: s.value(n)
         operands = [value, *(resolve(each, scope) for each in step.operands[1:])]
         try:
-            value = _applied(step.name, step.span, operands, scope)
+            value = _apply_operator(step.name, step.span, operands, scope)
         except QueryError as error:
             value = scope.report(error.at(step.span))
     return value
 
 
-def _applied(name: str, span: Span, operands: list[Expression], scope: Scope) -> Expression:
+def _apply_operator(name: str, span: Span, operands: list[Expression], scope: Scope) -> Expression:
     if name in _COMPARISONS:
-        return compared(name, span, *operands)
+        return comparison(name, span, *operands)
     if name in _ON_CONDITIONS:
         conditions = tuple(
             [scope.coerced(each, BOOL, f"An operand of {name}") for each in operands]
@@ -88,7 +88,7 @@ def _applied(name: str, span: Span, operands: list[Expression], scope: Scope) ->
         return (
             built_in("ARRAY_CONCAT", span, *operands)
             if is_of_arrays
-            else concatenated(span, operands)
+            else concatenation(span, operands)
         )
     if "LIKE A" in name and not name.endswith("UNNEST"):
         subject, *patterns = operands

@@ -11,7 +11,7 @@ from sqlbaton.googlesql.resolver.names import table_names
 from sqlbaton.googlesql.types import UNKNOWN
 
 
-def spread(query: tree.Query) -> tree.Query:
+def flatten_value_table(query: tree.Query) -> tree.Query:
     """Make a column of each field, if the query gives a value table of structs."""
     if query.shape != "value" or query.columns[0].type.kind not in ("STRUCT", "UNKNOWN"):
         query.shape = "columns"
@@ -22,7 +22,7 @@ def spread(query: tree.Query) -> tree.Query:
 
 def as_result(query: tree.Query) -> tree.Query:
     """Unnamed columns become f0_, f1_…, and a repeated name gains _1, _2…"""
-    query, unnamed, taken = settle_columns(spread(query)), count(), set()
+    query, unnamed, taken = settle_columns(flatten_value_table(query)), count(), set()
     for column in query.columns:
         stem, suffixes = column.name or f"f{next(unnamed)}_", count(1)
         column.name = stem
@@ -33,8 +33,8 @@ def as_result(query: tree.Query) -> tree.Query:
 
 
 def as_table(query: tree.Query, listed: Sequence[TableColumn] = ()) -> tree.Query:
-    """Give a query the columns that a table or view lists, or check that its own will do."""
-    query, seen = spread(query), set()
+    """Give a query the columns that a table or view lists, and check the columns' names."""
+    query, seen = flatten_value_table(query), set()
     if listed and any(column.name == UNLISTED for column in query.columns):
         rest = tree.Unknown(
             query.span,

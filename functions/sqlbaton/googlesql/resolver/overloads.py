@@ -24,17 +24,17 @@ class _Match(NamedTuple):
     returns: Type
 
 
-_CHOSEN: dict[object, _Match] = {}  # For calls on scalars, of which there are only so many kinds.
+_CHOSEN: dict[object, _Match] = {}  # A cache for calls on scalars, which have few distinct keys.
 _MOST_ARGUMENTS_REMEMBERED = 4
 
 
 def built_in(name: str, span: Span, *arguments: Expression) -> tree.Call:
     function = function_named(name)
     assert function, name
-    return applied(function, span, arguments, {})
+    return resolve_call(function, span, arguments, {})
 
 
-def applied(
+def resolve_call(
     function: Function, span: Span, arguments: Sequence[Expression], named: Mapping[str, Expression]
 ) -> tree.Call:
     """Coerce the arguments to the signature that fits them best."""

@@ -1,4 +1,4 @@
-"""The pipe operators that have no like in FROM."""
+"""The pipe operators, other than those that a FROM clause also has, such as JOIN."""
 
 from collections.abc import Collection, Sequence
 
@@ -17,18 +17,16 @@ from sqlbaton.googlesql.types import INT64, UNKNOWN
 from sqlbaton_compiler.model.errors import did_you_mean
 
 
-def limited(relation: tree.Relation, counts: Sequence[syntax.Node], outer: Scope) -> tree.Relation:
+def apply_limit(
+    relation: tree.Relation, counts: Sequence[syntax.Node], outer: Scope
+) -> tree.Relation:
     values = []
     for clause, node in zip(("LIMIT", "OFFSET"), counts, strict=False):
         value = inner = outer.typed(node, INT64, clause)
         while isinstance(inner, tree.Cast):
             inner = inner.operands[0]
-        is_count = (
-            isinstance(inner, tree.Literal)
-            and inner.value is not None
-            and inner.type == INT64
-            and inner.value >= 0
-        )
+        count = inner.value if isinstance(inner, tree.Literal) and inner.type == INT64 else None
+        is_count = count is not None and count >= 0
         if not is_count and not isinstance(inner, tree.Variable | tree.Local | tree.Unknown):
             message = f"{clause} expects a non-negative integer literal or parameter"
             outer.fail(message, Code.INVALID_ARGUMENT, node.span)
@@ -36,9 +34,9 @@ def limited(relation: tree.Relation, counts: Sequence[syntax.Node], outer: Scope
     return tree.Limit(counts[0].span, relation, values[0], values[1] if values[1:] else None)
 
 
-def piped(node: syntax.Pipe, rows: Rows, outer: Scope) -> Rows:
+def apply_pipe(node: syntax.Pipe, rows: Rows, outer: Scope) -> Rows:
     if node.select:
-        return _selected(node, node.select, rows, outer)
+        return _select(node, node.select, rows, outer)
     match node.operator:
         case "WHERE":
             selection = _selection(rows, outer, "pipe WHERE")
@@ -47,16 +45,16 @@ def piped(node: syntax.Pipe, rows: Rows, outer: Scope) -> Rows:
         case "ORDER BY":
             return Rows(sorted_rows(node.operands, rows, outer), rows.names)
         case "LIMIT":
-            return Rows(limited(rows.relation, node.operands, outer), rows.names)
+            return Rows(apply_limit(rows.relation, node.operands, outer), rows.names)
         case "AS":
-            return _aliased(node, rows)
+            return _alias(node, rows)
         case "DISTINCT":
             return _distinct(node, rows, outer)
-    return _edited(node, rows, outer)
+    return _edit_columns(node, rows, outer)
 
 
 def sorted_rows(order: Sequence[syntax.Node], rows: Rows, outer: Scope) -> tree.Relation:
-    """Sort rows whose columns are settled, such as those of a UNION."""
+    """Apply an ORDER BY that has no SELECT list of its own, as after a UNION."""
     selection = _selection(rows, outer, "this ORDER BY")
     selection.number(rows.names.star)
     selection.order_by([each for each in order if isinstance(each, syntax.Ordered)])
@@ -71,7 +69,7 @@ def _selection(
     return selection
 
 
-def _selected(node: syntax.Pipe, select: syntax.Select, rows: Rows, outer: Scope) -> Rows:
+def _select(node: syntax.Pipe, select: syntax.Select, rows: Rows, outer: Scope) -> Rows:
     selection = _selection(rows, outer, f"pipe {node.operator}", select)
     if node.operator == "AGGREGATE":
         _aggregate(node, select, selection)
@@ -112,18 +110,16 @@ def _aggregate(node: syntax.Pipe, select: syntax.Select, selection: Selection) -
 
 def _with_items(group: syntax.Grouping) -> syntax.Grouping:
     """Make an item of each key, as the keys are columns of the result."""
-    members = (
-        _with_items(each)
-        if isinstance(each, syntax.Grouping)
-        else each
-        if isinstance(each, syntax.Item)
-        else syntax.Item(each.span, each)
-        for each in group.members
-    )
-    return syntax.Grouping(group.span, group.kind, tuple(members))
+
+    def member(node: syntax.Node) -> syntax.Node:
+        if isinstance(node, syntax.Grouping):
+            return _with_items(node)
+        return node if isinstance(node, syntax.Item) else syntax.Item(node.span, node)
+
+    return syntax.Grouping(group.span, group.kind, tuple(map(member, group.members)))
 
 
-def _aliased(node: syntax.Pipe, rows: Rows) -> Rows:
+def _alias(node: syntax.Pipe, rows: Rows) -> Rows:
     [alias] = node.operands
     assert isinstance(alias, syntax.Name)
     query = as_query(rows, node.span)
@@ -153,7 +149,7 @@ def _distinct(node: syntax.Pipe, rows: Rows, outer: Scope) -> Rows:
     return Rows(relation, Names(kept(rows.names.entries), ranges))
 
 
-def _edited(node: syntax.Pipe, rows: Rows, outer: Scope) -> Rows:
+def _edit_columns(node: syntax.Pipe, rows: Rows, outer: Scope) -> Rows:
     """SET, DROP and RENAME. A table's alias still reaches the columns as they were."""
     selection, names = _selection(rows, outer, f"pipe {node.operator}"), rows.names
     edits: dict[str, list[Entry]] = {}  # What takes the place of each column that is named.

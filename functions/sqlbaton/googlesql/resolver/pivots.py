@@ -9,10 +9,10 @@ from sqlbaton.googlesql.catalog import UNLISTED
 from sqlbaton.googlesql.errors import Code, QueryError
 from sqlbaton.googlesql.origins import is_volatile
 from sqlbaton.googlesql.resolver.coercion import coerce, common_type, settle
-from sqlbaton.googlesql.resolver.grouping import shape
+from sqlbaton.googlesql.resolver.grouping import expression_key
 from sqlbaton.googlesql.resolver.names import Entry, Names, Range, row_of, table_names
-from sqlbaton.googlesql.resolver.operators import compared
-from sqlbaton.googlesql.resolver.scopes import Folds, Rows, Scope
+from sqlbaton.googlesql.resolver.operators import comparison
+from sqlbaton.googlesql.resolver.scopes import Aggregations, Rows, Scope
 from sqlbaton.googlesql.tree import Column, Expression
 from sqlbaton.googlesql.types import BOOL, STRING, UNKNOWN, array_of, settled
 
@@ -31,7 +31,7 @@ def pivot(node: syntax.Pivot, rows: Rows, outer: Scope) -> Rows:
     keys, measures = [tree.computed(entry.name, entry.at(span)) for entry in kept], []
     for item in node.values:
         value = outer.value(item.value)
-        differs = compared("IS DISTINCT FROM", item.span, tree.reference(subject), value)
+        differs = comparison("IS DISTINCT FROM", item.span, tree.reference(subject), value)
         matches = tree.Call(item.span, BOOL, (differs,), name="NOT")
         suffix = item.alias.text if item.alias else _name_of(differs.operands[1], item.value)
         for measure, call in zip(node.measures, calls, strict=True):
@@ -77,9 +77,9 @@ def unpivot(node: syntax.Unpivot, rows: Rows, outer: Scope) -> Rows:
 
 
 def _measure(item: syntax.Item, scope: Scope) -> tree.Aggregation:
-    folds = Folds()
-    value = scope.but(folds=folds, no_aggregates="").value(item.value)
-    call = folds.aggregates[0].value if folds.aggregates else None
+    aggregations = Aggregations()
+    value = scope.but(aggregations=aggregations, no_aggregates="").value(item.value)
+    call = aggregations.aggregates[0].value if aggregations.aggregates else None
     if isinstance(value, tree.Reference) and isinstance(call, tree.Aggregation):
         return call
     if not isinstance(value, tree.Unknown):
@@ -91,8 +91,12 @@ def _measure(item: syntax.Item, scope: Scope) -> tree.Aggregation:
 def _unused(names: Names, values: Iterable[Expression]) -> list[Entry]:
     """The columns that the operator does not mention."""
     parts = (part for value in values for part in tree.walk(value))
-    used = {shape(part) for part in parts if isinstance(part, tree.Reference | tree.Field)}
-    return [e for e in names.star if e.name == UNLISTED or shape(e.at(e.column.span)) not in used]
+    used = {expression_key(part) for part in parts if isinstance(part, tree.Reference | tree.Field)}
+    return [
+        e
+        for e in names.star
+        if e.name == UNLISTED or expression_key(e.at(e.column.span)) not in used
+    ]
 
 
 def _name_of(value: Expression, node: syntax.Node) -> str:

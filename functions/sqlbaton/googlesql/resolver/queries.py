@@ -1,5 +1,7 @@
 """Whole queries: WITH, then a body, then ORDER BY, LIMIT and pipe operators."""
 
+from msgspec import structs
+
 from sqlbaton.googlesql import syntax, tree
 from sqlbaton.googlesql.catalog import UNLISTED
 from sqlbaton.googlesql.errors import Code, QueryError
@@ -7,9 +9,9 @@ from sqlbaton.googlesql.resolver import common_tables, pipes
 from sqlbaton.googlesql.resolver.names import Names
 from sqlbaton.googlesql.resolver.scopes import Rows, Scope
 from sqlbaton.googlesql.resolver.selects import Selection
-from sqlbaton.googlesql.resolver.set_operations import combined
+from sqlbaton.googlesql.resolver.set_operations import set_operation
 from sqlbaton.googlesql.resolver.sources import Sources, query_rows
-from sqlbaton.googlesql.resolver.table_functions import as_query, opaque
+from sqlbaton.googlesql.resolver.table_functions import as_query, opaque, unknown_query
 
 
 def outermost(node: syntax.Query, scope: Scope) -> tree.Query:
@@ -32,7 +34,7 @@ def resolve(node: syntax.Query, scope: Scope, is_outermost: bool = False) -> tre
         )
     except QueryError as error:
         scope.report(error.at(node.span))
-        query = as_query(opaque("", [], "", node.span), node.span)
+        query = unknown_query(node.span)
     query.common_tables = [*tables, *query.common_tables]
     return query
 
@@ -43,25 +45,17 @@ def _body(node: syntax.Query, scope: Scope, is_outermost: bool = False) -> tree.
         query = _select(body, node.order, scope)
     else:
         if isinstance(body, syntax.SetOperation):
-            query = combined(body, [_operand(each, scope) for each in body.operands], scope)
+            query = set_operation(body, [_operand(each, scope) for each in body.operands], scope)
         else:
             assert isinstance(body, syntax.Query)
             query = resolve(body, scope, is_outermost)
         if node.order:
-            shape, rows = (
-                query.shape,
-                query_rows(
-                    tree.Query(
-                        query.span, query.input, query.columns, "columns", query.common_tables
-                    )
-                ),
-            )
-            query = as_query(
-                Rows(pipes.sorted_rows(node.order, rows, scope), rows.names), node.span
-            )
+            shape, rows = query.shape, query_rows(structs.replace(query, shape="columns"))
+            relation = pipes.sorted_rows(node.order, rows, scope)
+            query = as_query(Rows(relation, rows.names), node.span)
             query.shape = shape
     if node.limit:
-        query.input = pipes.limited(query.input, node.limit, scope)
+        query.input = pipes.apply_limit(query.input, node.limit, scope)
     return query
 
 
@@ -102,7 +96,7 @@ def _select(node: syntax.Select, order: tuple[syntax.Ordered, ...], outer: Scope
 
 
 def _explain_early_aliases(node: syntax.Select, errors: list[QueryError]) -> None:
-    """Other databases let WHERE and the SELECT list use an alias of that list."""
+    """Add advice where WHERE or the SELECT list uses an alias, as other databases allow."""
     items = (each for each in node.items if isinstance(each, syntax.Item)) if errors else ()
     aliases = {item.alias.text.lower(): item.span for item in items if item.alias}
     for error in errors:
@@ -112,19 +106,15 @@ def _explain_early_aliases(node: syntax.Select, errors: list[QueryError]) -> Non
 
 
 def _piped(node: syntax.Query, scope: Scope, tables: list[tree.CommonTable]) -> tree.Query:
-    """The tables of a WITH operator join those of the whole query."""
+    """Resolve a query in pipe syntax. The tables of a WITH operator are added to `tables`."""
     if not isinstance(node.body, syntax.From):
         rows = query_rows(_body(node, scope))
     else:
         rows = Sources(scope).rows(node.body.source)
         if node.order or node.limit:
             message = "ORDER BY and LIMIT cannot follow a query that starts with FROM"
-            scope.fail(
-                message,
-                Code.INVALID_QUERY,
-                (node.order or node.limit)[0].span,
-                "Put |> before them.",
-            )
+            span = (node.order or node.limit)[0].span
+            scope.fail(message, Code.INVALID_QUERY, span, "Put |> before them.")
     for pipe in node.pipes:
         match pipe:
             case syntax.With():
@@ -134,7 +124,7 @@ def _piped(node: syntax.Query, scope: Scope, tables: list[tree.CommonTable]) -> 
                 rows = Sources(scope, rows).rows(pipe.source)
             case syntax.SetOperation():
                 others = [_operand(each, scope) for each in pipe.operands[1:]]
-                rows = query_rows(combined(pipe, [as_query(rows, pipe.span), *others], scope))
+                rows = query_rows(set_operation(pipe, [as_query(rows, pipe.span), *others], scope))
             case syntax.Pipe():
-                rows = pipes.piped(pipe, rows, scope)
+                rows = pipes.apply_pipe(pipe, rows, scope)
     return as_query(rows, node.span)

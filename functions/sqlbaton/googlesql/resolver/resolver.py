@@ -1,15 +1,15 @@
-"""The way in to the resolver, for one statement or expression at a time."""
+"""The resolver's entry point, for one statement or expression at a time."""
 
 from collections.abc import Mapping, Sequence
 
 from sqlbaton.googlesql import statements, syntax, tree
-from sqlbaton.googlesql.catalog import Catalog, Parameter, Routine, TableColumn, open_table
+from sqlbaton.googlesql.catalog import UNLISTED, Catalog, Parameter, Routine, TableColumn
 from sqlbaton.googlesql.errors import QueryError
 from sqlbaton.googlesql.resolver import (
     calls,
     changes,
     date_parts,
-    leaves,
+    expressions,
     operators,
     outputs,
     queries,
@@ -20,7 +20,7 @@ from sqlbaton.googlesql.resolver.coercion import settle
 from sqlbaton.googlesql.resolver.scopes import Context, Scope
 from sqlbaton.googlesql.types import INT64, STRING, TIMESTAMP, UNKNOWN, Type, array_of, struct_of
 
-_RULES = {**leaves.RULES, **operators.RULES, **date_parts.RULES, **calls.RULES}
+_RULES = {**expressions.RULES, **operators.RULES, **date_parts.RULES, **calls.RULES}
 
 STACK_FRAME = struct_of(
     [("line", INT64), ("column", INT64), ("filename", STRING), ("location", STRING)]
@@ -55,7 +55,7 @@ class Resolver:
     """No method raises a QueryError. Each adds what it finds wrong to `errors`."""
 
     def __init__(self, catalog: Catalog, variables: Mapping[str, Type] | None = None) -> None:
-        """The variables go by name in lower case, with the @ of a parameter."""
+        """`variables` is keyed by name in lower case, including a parameter's @."""
         self.scope = Scope(Context(catalog, variables or {}, _RULES, queries.resolve))
         self.errors = self.scope.context.errors
 
@@ -65,7 +65,7 @@ class Resolver:
         return self.scope.typed(node, type, place) if type else settle(self.scope.value(node))
 
     def type(self, node: syntax.TypeName) -> Type:
-        return leaves.type_of(node, self.scope)
+        return expressions.type_of(node, self.scope)
 
     def result(self, node: syntax.Query) -> tree.Query:
         """A query whose rows go to the client, or to a FOR loop."""
@@ -78,9 +78,7 @@ class Resolver:
             return outputs.as_table(query, listed)
         except QueryError as error:
             self.errors.append(error)
-            return table_functions.as_query(
-                table_functions.opaque("", [], "", node.span), node.span
-            )
+            return table_functions.unknown_query(node.span)
 
     def change(self, node: statements.Change) -> tree.Insert | tree.Change:
         return changes.resolve(node, self.scope)
@@ -109,25 +107,17 @@ class Resolver:
         """Check a function as it is created. An argument of ANY TYPE is unknown until a call."""
         if routine.language != "SQL" or routine.kind not in ("FUNCTION", "TABLE FUNCTION"):
             return None
-        scope = self.scope.but(locals={}, tables={})
+        locals, tables = {}, {}
         for each in routine.parameters:
+            key = each.name.lower()
             if each.mode != "TABLE":
-                scope.locals = {
-                    **scope.locals,
-                    each.name.lower(): tree.Column(each.name, each.type or UNKNOWN, body.span),
-                }
+                locals[key] = tree.Column(each.name, each.type or UNKNOWN, body.span)
                 continue
-            listed = (
-                each.type.fields
-                if each.type
-                else [(c.name, c.type) for c in open_table("").columns]
-            )
+            listed = each.type.fields if each.type else [(UNLISTED, UNKNOWN)]
             columns = [tree.Column(name, type, body.span) for name, type in listed]
             query = tree.Query(body.span, tree.OneRow(body.span), [])
-            scope.tables = {
-                **scope.tables,
-                each.name.lower(): tree.CommonTable(each.name, body.span, query, columns=columns),
-            }
+            tables[key] = tree.CommonTable(each.name, body.span, query, columns=columns)
+        scope = self.scope.but(locals=locals, tables=tables)
         try:
             if isinstance(body, syntax.Query):
                 return table_functions.result_of(routine, body, scope)

@@ -8,7 +8,7 @@ from sqlbaton.googlesql import syntax, tree
 from sqlbaton.googlesql.catalog import Parameter, Routine
 from sqlbaton.googlesql.errors import Code, QueryError, Span
 from sqlbaton.googlesql.parser.scripts import parse_expression
-from sqlbaton.googlesql.resolver.aggregates import fold
+from sqlbaton.googlesql.resolver.aggregates import add_aggregation
 from sqlbaton.googlesql.resolver.coercion import settle
 from sqlbaton.googlesql.resolver.scopes import Scope
 from sqlbaton.googlesql.tree import Column, Expression
@@ -76,7 +76,7 @@ def call(routine: Routine, node: syntax.Call, is_safe: bool, scope: Scope) -> Ex
             operands = tuple(argument(routine, *pair, inner).value for pair in pairs)
             return tree.Call(node.span, routine.returns or UNKNOWN, operands, name=routine.name)
 
-        return fold(node, scope, aggregate)
+        return add_aggregation(node, scope, aggregate)
     parameters = tuple(argument(routine, *pair, scope) for pair in pairs)
     body = None
     if routine.language == "SQL":

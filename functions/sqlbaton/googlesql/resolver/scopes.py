@@ -38,7 +38,7 @@ class Stage(IntEnum):
 
 
 @dataclass
-class Folds:
+class Aggregations:
     """Collects the aggregate and window calls of one query. Each becomes a column."""
 
     aggregates: list[Column] = field(default_factory=list)
@@ -55,7 +55,7 @@ class Context:
     rules: Rules
     query: Callable[[syntax.Query, "Scope"], tree.Query]
     errors: list[QueryError] = field(default_factory=list)
-    callers: tuple[Routine, ...] = ()  # Those whose bodies are being resolved.
+    callers: tuple[Routine, ...] = ()  # The routines whose bodies are being resolved.
 
 
 @dataclass(slots=True)
@@ -68,8 +68,9 @@ class Scope:
     # Finds an item of the SELECT list by its alias, which hides a column.
     alias: Callable[[Name, "Scope"], Expression | None] | None = None
     stage: Stage = Stage.BEFORE_ORDER
-    folds: Folds | None = None
-    no_aggregates: str = "here"  # Where they are not allowed, as a message says it; or nothing.
+    aggregations: Aggregations | None = None
+    # The end of the message that refuses such a call, as "in GROUP BY". Empty if it is allowed.
+    no_aggregates: str = "here"
     no_windows: str = "here"
     is_in_aggregate: bool = False
     correlated: list[Expression] | None = None  # Set in the outermost scope of a subquery.
@@ -96,11 +97,10 @@ class Scope:
         return self.context.query(node, self)
 
     def report(self, error: QueryError) -> Expression:
-        """Note an error, and return what stands in for the faulty expression."""
+        """Record an error, and return a placeholder for the faulty expression."""
         assert error.span
-        if all(
-            (e.span, e.message) != (error.span, error.message) for e in self.context.errors[-20:]
-        ):
+        recent = ((each.span, each.message) for each in self.context.errors[-20:])
+        if (error.span, error.message) not in recent:
             self.context.errors.append(error)
         return tree.Unknown(error.span, UNKNOWN)
 
@@ -124,12 +124,12 @@ class Scope:
     def find(
         self, path: Sequence[Name], may_guess: bool = True
     ) -> tuple[Expression, Sequence[Name]] | None:
-        """What the start of a path means in the innermost scope that knows it, and the rest.
+        """Resolve the start of a path in the innermost scope that has it. Also return the rest.
 
-        A table with unknown columns might hold any name, and hide one from further out.
+        A table with unknown columns might hold any name, and so hide an outer scope's.
         """
         guesses: list[Expression] = []
-        crossed: list[Expression] | None = None  # Of the subquery that stands in this scope.
+        crossed: list[Expression] | None = None  # The correlated values of the subquery just left.
         for scope in self.outward():
             try:
                 if found := scope._find_outside(path, guesses, crossed):
@@ -152,8 +152,8 @@ class Scope:
         if found := self.find(path, may_guess=path[0].text != CURSOR):
             return reduce(names.field, found[1], found[0])
         known: list[tuple[str, object]] = []
-        is_worth_it = len(self.context.errors) < _MOST_SUGGESTIONS or path[0].text == CURSOR
-        for scope in self.outward() if is_worth_it else ():
+        suggests = len(self.context.errors) < _MOST_SUGGESTIONS or path[0].text == CURSOR
+        for scope in self.outward() if suggests else ():
             known += [(name, local.type) for name, local in scope.locals.items()]
             known += [*scope.names.types, *((each.name, "") for each in scope.names.ranges)]
         known += [each for each in self.context.variables.items() if each[0][0] != "@"]
@@ -165,7 +165,7 @@ class Scope:
     def _find_outside(
         self, path: Sequence[Name], guesses: list[Expression], crossed: list[Expression] | None
     ) -> tuple[Expression, Sequence[Name]] | None:
-        """Look here for a name of an inner scope, whose unknown columns may already hold it."""
+        """Look in this scope. `guesses` holds what the name might mean in the inner scopes."""
         if not (found := self._find_here(path)):
             return None
         value, rest = found
@@ -187,7 +187,7 @@ class Scope:
 def _correlated(
     value: Expression, rest: Sequence[Name], operands: list[Expression]
 ) -> tuple[Expression, Sequence[Name]]:
-    """Mark a value from an outer query, with its fields, as that query may group by one of them."""
+    """Mark a value as correlated. Read its fields first, as the outer query may group by one."""
     while rest and value.type.kind != "ARRAY":
         value, rest = names.field(value, rest[0]), rest[1:]
     operands.append(tree.Correlated(value.span, value.type, (value,)))

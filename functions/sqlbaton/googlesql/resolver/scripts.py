@@ -11,14 +11,14 @@ from sqlbaton.googlesql.catalog import UNLISTED, Catalog, open_table, unknown_ro
 from sqlbaton.googlesql.errors import Code, QueryError
 from sqlbaton.googlesql.parser.scripts import parse_script
 from sqlbaton.googlesql.resolver import routines
-from sqlbaton.googlesql.resolver.definitions import Definitions, altered, created
+from sqlbaton.googlesql.resolver.definitions import Definitions, alter_table, define_table
 from sqlbaton.googlesql.resolver.names import row_of
 from sqlbaton.googlesql.resolver.resolver import ERROR, SYSTEM_VARIABLES, Resolver
 from sqlbaton.googlesql.types import BOOL, STRING, UNKNOWN, Type, struct_of
 
 
 class Resolved(NamedTuple):
-    """A statement, with its queries and expressions. Those of a block are those of its header."""
+    """A statement, with its queries and expressions. A block has only those of its header."""
 
     statement: syntax.Node
     trees: list[tree.Node]
@@ -41,16 +41,16 @@ def resolve_script(
     """Resolve any text, as a job with those defaults. Errors come in the order of their places."""
     script = parse_script(sql)
     definitions = Definitions(catalog, False, project, dataset)
-    follower = _Follower(definitions, {**SYSTEM_VARIABLES, **(variables or {})}, sql)
-    follower.body(script.body)
-    resolution = follower.resolution
+    script_resolver = _ScriptResolver(definitions, {**SYSTEM_VARIABLES, **(variables or {})}, sql)
+    script_resolver.body(script.body)
+    resolution = script_resolver.resolution
     resolution.errors = sorted(
         [*script.errors, *resolution.errors], key=lambda e: e.span.start if e.span else 0
     )
     return resolution
 
 
-class _Follower:
+class _ScriptResolver:
     def __init__(self, definitions: Definitions, variables: dict[str, Type], sql: str) -> None:
         self._sql = sql
         self.resolution = Resolution(definitions)
@@ -66,8 +66,8 @@ class _Follower:
                 trees += filter(None, self._statement(statement, resolver))
             except QueryError as error:
                 resolver.errors.append(error.at(statement.span))
-            except RecursionError:  # BigQuery nests deeper than Python does.
-                self._lose_track()
+            except RecursionError:  # BigQuery allows deeper nesting than Python's stack does.
+                self._allow_any_name()
             self.resolution.errors += resolver.errors
 
     @contextmanager
@@ -79,10 +79,10 @@ class _Follower:
             self._variables = outer
 
     def _branch(self, body: statements.Body, variables: dict[str, Type] | None = None) -> None:
-        with self._block(variables or {}), self._definitions.perhaps():
+        with self._block(variables or {}), self._definitions.branch():
             self.body(body)
 
-    def _lose_track(self) -> None:
+    def _allow_any_name(self) -> None:
         """After a statement that is not understood, any variable or temporary table may exist."""
         self._variables[UNLISTED] = UNKNOWN
         self._definitions.is_open = True
@@ -100,11 +100,11 @@ class _Follower:
                 definitions.table(node.path.parts)
             case statements.Create():
                 yield from (resolver.expression(each) for each in node.options.values())
-                yield created(node, resolver, definitions)
+                yield define_table(node, resolver, definitions)
             case statements.CreateRoutine():
                 yield self._routine(node, resolver)
             case statements.Alter():
-                altered(node, resolver, definitions)
+                alter_table(node, resolver, definitions)
             case statements.Drop():
                 definitions.drop(node)
             case statements.Other():
@@ -112,7 +112,7 @@ class _Follower:
                 if node.loads:
                     definitions.define(node.loads.parts, open_table(str(node.loads)))
             case statements.Invalid() | syntax.Unread():
-                self._lose_track()
+                self._allow_any_name()
             case statements.Declare() | statements.Set():
                 yield self._assignment(node, resolver)
             case _:
@@ -130,21 +130,17 @@ class _Follower:
                     self._branch(body)
                 self._branch(node.otherwise)
             case statements.Loop():
-                yield (
-                    resolver.expression(node.while_, BOOL, "The condition") if node.while_ else None
-                )
+                if node.while_:
+                    yield resolver.expression(node.while_, BOOL, "The condition")
                 self._branch(node.body)
-                yield resolver.expression(node.until, BOOL, "The condition") if node.until else None
+                if node.until:
+                    yield resolver.expression(node.until, BOOL, "The condition")
             case statements.For():
                 yield (query := resolver.result(node.query))
                 row = row_of([(column.name, column.value) for column in query.columns], node.span)
                 self._branch(node.body, {node.name.text.lower(): row.type})
-            case statements.Raise():
-                yield (
-                    resolver.expression(node.message, STRING, "The message")
-                    if node.message
-                    else None
-                )
+            case statements.Raise() if node.message:
+                yield resolver.expression(node.message, STRING, "The message")
             case statements.Assert():
                 yield resolver.expression(node.condition.node, BOOL, "The condition")
             case statements.CallProcedure():
@@ -199,10 +195,12 @@ class _Follower:
             parameters = {each.name.lower(): each.type or UNKNOWN for each in routine.parameters}
             # The caller may have made any temporary table.
             definitions = Definitions(self._definitions, True, *self._definitions.defaults)
-            follower = _Follower(definitions, {**SYSTEM_VARIABLES, **parameters}, self._sql)
-            follower.body((body,))
-            self.resolution.statements += follower.resolution.statements
-            resolver.errors += follower.resolution.errors
+            script_resolver = _ScriptResolver(
+                definitions, {**SYSTEM_VARIABLES, **parameters}, self._sql
+            )
+            script_resolver.body((body,))
+            self.resolution.statements += script_resolver.resolution.statements
+            resolver.errors += script_resolver.resolution.errors
         return resolved
 
     def _call(self, node: statements.CallProcedure, resolver: Resolver) -> Iterator[tree.Node]:

@@ -11,10 +11,10 @@ from sqlbaton.googlesql.catalog import UNLISTED
 from sqlbaton.googlesql.errors import Code, QueryError, Span
 from sqlbaton.googlesql.resolver.aggregates import sort_key
 from sqlbaton.googlesql.resolver.coercion import settle
-from sqlbaton.googlesql.resolver.grouping import Grouping, Sets, expanded, shape
-from sqlbaton.googlesql.resolver.leaves import name_of
+from sqlbaton.googlesql.resolver.expressions import name_of
+from sqlbaton.googlesql.resolver.grouping import Grouping, Sets, expression_key, grouping_sets
 from sqlbaton.googlesql.resolver.names import Entry
-from sqlbaton.googlesql.resolver.scopes import Folds, Rows, Scope, Stage
+from sqlbaton.googlesql.resolver.scopes import Aggregations, Rows, Scope, Stage
 from sqlbaton.googlesql.resolver.stars import expand_star
 from sqlbaton.googlesql.tree import Column, Expression
 from sqlbaton.googlesql.types import INT64, UNKNOWN
@@ -42,13 +42,15 @@ class Selection:
     ) -> None:
         self.items: list[Item] = []
         self.grouping: Grouping | None = None
-        self.folds = Folds(named_windows={name.text.lower(): each for name, each in windows})
+        self.aggregations = Aggregations(
+            named_windows={name.text.lower(): each for name, each in windows}
+        )
         self.scope = Scope(
             outer.context,
             outer,
             rows.names,
             outer.tables,
-            folds=self.folds,
+            aggregations=self.aggregations,
             no_aggregates="",
             no_windows="",
         )
@@ -60,18 +62,18 @@ class Selection:
         self._order: list[tree.SortKey] = []
 
     def select(self, nodes: Sequence[syntax.Item | syntax.Star]) -> None:
-        folds = self.folds
+        aggregations = self.aggregations
         for node in nodes:
-            aggregates, windows = len(folds.aggregates), len(folds.windows)
+            aggregates, windows = len(aggregations.aggregates), len(aggregations.windows)
             if isinstance(node, syntax.Star):
                 items = [Item(n, v, node.span, None) for n, v in expand_star(node, self.scope)]
             else:
                 items = self._items_of(node)
-            if len(folds.aggregates) > aggregates or len(folds.windows) > windows:
+            if len(aggregations.aggregates) > aggregates or len(aggregations.windows) > windows:
                 for item in items:
                     used = {each.column for each in _references(item.value)}
-                    item.has_window = not used.isdisjoint(folds.windows[windows:])
-                    item.has_aggregate = not used.isdisjoint(folds.aggregates[aggregates:])
+                    item.has_window = not used.isdisjoint(aggregations.windows[windows:])
+                    item.has_aggregate = not used.isdisjoint(aggregations.aggregates[aggregates:])
             self.items += items
 
     def _items_of(self, node: syntax.Item) -> list[Item]:
@@ -79,12 +81,12 @@ class Selection:
         value = self.scope.value(node.value)
         items = [Item(name_of(node, value), value, (node.alias or node).span, node.value)]
         if items[0].name and not node.alias and len(self.scope.context.errors) > errors:
-            # A misspelt column misnames the result too, and its readers may have the right name.
+            # The result gets the misspelt name too. Let later queries use the right name.
             items.append(Item(UNLISTED, tree.Unknown(node.span, UNKNOWN), node.span, None))
         return items
 
     def number(self, entries: Sequence[Entry]) -> None:
-        """Have ORDER BY 1 mean the first of the input's columns."""
+        """Let ORDER BY refer to the input's columns by position."""
         for entry in entries:
             span = entry.column.span
             self.items.append(
@@ -96,7 +98,7 @@ class Selection:
         if group.kind == "ALL":
             plain = [each for each in self.items if not (each.has_aggregate or each.has_window)]
             keys = [each for each in plain if _references(each.value)]
-            whole = {shape(each.value) for each in keys}
+            whole = {expression_key(each.value) for each in keys}
             for item in keys:
                 if not _is_field_of(item.value, whole):
                     self._key_of(item)
@@ -123,7 +125,7 @@ class Selection:
         self._having = scope.condition(node, "The HAVING clause")
         if not (
             self.grouping
-            or self.folds.aggregates
+            or self.aggregations.aggregates
             or _has_unknown([self._having, *(i.value for i in self.items)])
         ):
             message = "The HAVING clause requires GROUP BY or aggregation"
@@ -132,13 +134,15 @@ class Selection:
     def qualify(self, node: syntax.Node, clause: str) -> None:
         self._qualify = self._later(Stage.BEFORE_QUALIFY).condition(node, clause)
         values = [self._qualify, *(item.value for item in self.items)]
-        if "QUALIFY" in clause and not (self.folds.windows or _has_unknown(values)):
+        if "QUALIFY" in clause and not (self.aggregations.windows or _has_unknown(values)):
             message = "QUALIFY needs a window function, in itself or in the SELECT list"
             self.scope.fail(message, Code.INVALID_WINDOW, node.span, "Use WHERE or HAVING.")
 
     def order_by(self, nodes: Sequence[syntax.Ordered]) -> None:
         is_grouped = (
-            self.grouping or self.folds.aggregates or _has_unknown([i.value for i in self.items])
+            self.grouping
+            or self.aggregations.aggregates
+            or _has_unknown([i.value for i in self.items])
         )
         place = "in ORDER BY, unless the query groups or aggregates" * (not is_grouped)
         scope = self._later(Stage.BEFORE_ORDER, no_aggregates=self.scope.no_aggregates or place)
@@ -158,7 +162,7 @@ class Selection:
         self._order.append(sort_key(node, value, self.scope))
 
     def refer(self, item: Item, stage: Stage, span: Span) -> Expression:
-        """Have an item computed in time for a later clause."""
+        """Refer to an item from a later clause, and have the item computed before that clause."""
         if item.has_window and stage < Stage.BEFORE_QUALIFY:
             message = f"{item.name} holds a window function, which is not allowed here"
             raise QueryError(message, Code.MISPLACED_AGGREGATE, span)
@@ -168,21 +172,23 @@ class Selection:
 
     def build(self, span: Span, distinct: bool = False) -> tuple[tree.Relation, list[Column]]:
         """Return the rows, and the columns of the SELECT list, which are yet to be computed."""
-        relation, folds = self._relation, self.folds
-        if self.grouping or folds.aggregates:
+        relation, aggregations = self._relation, self.aggregations
+        if self.grouping or aggregations.aggregates:
             grouping = self.grouping or Grouping()
             self._regroup(grouping)
-            relation = tree.Aggregate(span, relation, grouping.keys, folds.aggregates, self._sets)
-        relation = self._staged(relation, Stage.BEFORE_HAVING)
+            relation = tree.Aggregate(
+                span, relation, grouping.keys, aggregations.aggregates, self._sets
+            )
+        relation = self._compute_stage(relation, Stage.BEFORE_HAVING)
         if self._having:
             relation = tree.Filter(self._having.span, relation, self._having)
-        relation = self._staged(relation, Stage.BEFORE_WINDOWS)
-        if folds.windows:
-            relation = tree.Compute(span, relation, folds.windows)
-        relation = self._staged(relation, Stage.BEFORE_QUALIFY)
+        relation = self._compute_stage(relation, Stage.BEFORE_WINDOWS)
+        if aggregations.windows:
+            relation = tree.Compute(span, relation, aggregations.windows)
+        relation = self._compute_stage(relation, Stage.BEFORE_QUALIFY)
         if self._qualify:
             relation = tree.Filter(self._qualify.span, relation, self._qualify)
-        relation = self._staged(relation, Stage.BEFORE_ORDER)
+        relation = self._compute_stage(relation, Stage.BEFORE_ORDER)
         values = [self._final(item) for item in self.items]
         if distinct:
             relation, values = self._distinct(relation, values)
@@ -201,7 +207,7 @@ class Selection:
         found = [item for item in self.items if item.name.lower() == key]
         if (
             len(found) > 1
-            and len({shape(item.value) for item in found}) > 1
+            and len({expression_key(item.value) for item in found}) > 1
             and not _has_unknown([i.value for i in found])
         ):
             raise QueryError(
@@ -221,7 +227,7 @@ class Selection:
         return scope.but(alias=None).value(item.node) if item.node else None
 
     def _at(self, ordinal: syntax.Literal, clause: str) -> Item | None:
-        """None if the position falls among, or after, columns that are not known."""
+        """The item at a position. None if the position is among or after unknown columns."""
         if any(item.name == UNLISTED for item in self.items[: ordinal.value]):
             return None
         if not 1 <= ordinal.value <= len(self.items):
@@ -233,7 +239,7 @@ class Selection:
 
     def _sets_of(self, node: syntax.Node) -> Sets:
         if isinstance(node, syntax.Grouping):
-            return expanded(node.kind, [self._sets_of(member) for member in node.members])
+            return grouping_sets(node.kind, [self._sets_of(member) for member in node.members])
         if isinstance(node, syntax.Item):  # In a pipe, each key is a column of the result too.
             value = self.scope.but(no_aggregates="in GROUP BY").value(node.value)
             key = self.key(value, name_of(node, value))
@@ -273,13 +279,17 @@ class Selection:
         return self._grouped[item]
 
     def _regroup(self, grouping: Grouping) -> None:
-        folds = self.folds
+        aggregations = self.aggregations
         grouping.admit(
-            [*folds.aggregates, *folds.windows, *(i.column for i in self.items if i.column)]
+            [
+                *aggregations.aggregates,
+                *aggregations.windows,
+                *(i.column for i in self.items if i.column),
+            ]
         )
 
         def grouped(value: Expression, clause: str) -> Expression:
-            result, remaining = grouping.rewritten(value)
+            result, remaining = grouping.rewrite(value)
             self._reject(
                 remaining,
                 grouping,
@@ -299,9 +309,9 @@ class Selection:
         self._qualify = self._qualify and grouped(self._qualify, "The QUALIFY clause")
         for sort in self._order:
             sort.operands = (grouped(sort.operands[0], "The ORDER BY clause"),)
-        for column in folds.windows:
+        for column in aggregations.windows:
             _rewrite_window(column.value, grouped)
-        for column in folds.aggregates:
+        for column in aggregations.aggregates:
             self._bind_grouping_call(column.value, grouping)
 
     def _bind_grouping_call(self, call: Expression, grouping: Grouping) -> None:
@@ -323,7 +333,7 @@ class Selection:
     def _reject(
         self, remaining: Sequence[tree.Reference], grouping: Grouping, message: str
     ) -> None:
-        """An unknown column has many spellings, so it may be a key that was not recognised."""
+        """Report an ungrouped column. One of unknown type may be a key under another name."""
         known = [each for each in remaining if each.type != UNKNOWN]
         if not grouping.is_uncertain and (known or (remaining and not grouping.keys)):
             first = (known or remaining)[0]
@@ -332,7 +342,7 @@ class Selection:
             )
             self.scope.fail(message.format(name), Code.NOT_GROUPED, first.span)
 
-    def _staged(self, relation: tree.Relation, stage: Stage) -> tree.Relation:
+    def _compute_stage(self, relation: tree.Relation, stage: Stage) -> tree.Relation:
         columns = []
         for item in self.items:
             if item.column and item.stage == stage:
@@ -341,13 +351,10 @@ class Selection:
         return tree.Compute(relation.span, relation, columns) if columns else relation
 
     def _final(self, item: Item) -> Expression:
-        """A literal stays one, for the UNION or INSERT that it feeds."""
-        is_staged = item.column and not isinstance(item.value, tree.Literal)
-        return (
-            tree.reference(item.column, item.value.span)
-            if item.column and is_staged
-            else item.value
-        )
+        """An item's result. A literal stays a literal, so that a UNION or INSERT can coerce it."""
+        if item.column and not isinstance(item.value, tree.Literal):
+            return tree.reference(item.column, item.value.span)
+        return item.value
 
     def _distinct(
         self, relation: tree.Relation, values: list[Expression]
@@ -359,12 +366,14 @@ class Selection:
                 message = f"A column of type {value.type} cannot be used in SELECT DISTINCT"
                 self.scope.fail(message, Code.TYPE_MISMATCH, item.span)
             key = grouping.add(settle(value), item.name)
-            grouping.know_as(key, [item.value, *map(tree.reference, filter(None, [item.column]))])
+            grouping.add_synonyms(
+                key, [item.value, *map(tree.reference, filter(None, [item.column]))]
+            )
             results.append(
                 value if isinstance(value, tree.Literal) else tree.reference(key, value.span)
             )
         for sort in self._order:
-            value, remaining = grouping.rewritten(sort.operands[0])
+            value, remaining = grouping.rewrite(sort.operands[0])
             self._reject(remaining, grouping, "ORDER BY uses {}, which SELECT DISTINCT leaves out")
             sort.operands = (value,)
         return tree.Aggregate(relation.span, relation, grouping.keys, []), results
@@ -386,7 +395,7 @@ def _is_ordinal(node: syntax.Node) -> TypeGuard[syntax.Literal]:
 
 def _references(value: Expression) -> list[tree.Reference]:
     """The columns of its own query that an expression uses."""
-    return Grouping().rewritten(value)[1]
+    return Grouping().rewrite(value)[1]
 
 
 def _has_unknown(values: Sequence[Expression]) -> bool:
@@ -401,6 +410,6 @@ def _has_subquery(value: Expression) -> bool:
 
 def _is_field_of(value: Expression, wholes: set[object]) -> bool:
     while isinstance(value, tree.Field):
-        if shape(value := value.operands[0]) in wholes:
+        if expression_key(value := value.operands[0]) in wholes:
             return True
     return False

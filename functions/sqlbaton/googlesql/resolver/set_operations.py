@@ -12,7 +12,7 @@ from sqlbaton.googlesql.tree import Column
 from sqlbaton.googlesql.types import NULL, UNKNOWN, settled
 
 
-def combined(node: syntax.SetOperation, queries: list[tree.Query], scope: Scope) -> tree.Query:
+def set_operation(node: syntax.SetOperation, queries: list[tree.Query], scope: Scope) -> tree.Query:
     operator, span = node.operators[0], node.span
     for other in node.operators:
         if _kind(other) != _kind(operator):
@@ -23,25 +23,25 @@ def combined(node: syntax.SetOperation, queries: list[tree.Query], scope: Scope)
     shapes = {query.shape for query in queries}
     try:
         is_open = any(column.name == UNLISTED for query in queries for column in query.columns)
-        columns = _of_open(queries, operator) if is_open else _of_known(queries, operator, scope)
+        columns = (
+            _open_columns(queries, operator)
+            if is_open
+            else _known_columns(queries, operator, scope)
+        )
     except QueryError as error:
         scope.report(error.at(operator.span))
-        columns = _of_open(queries, operator)
+        columns = _open_columns(queries, operator)
     relation = tree.SetOperation(span, operator.name, queries, columns)
     outputs = [Column(c.name, c.type, c.span, [tree.reference(c)]) for c in columns]
-    return tree.Query(
-        span,
-        relation,
-        outputs,
-        "value" if "value" in shapes and len(outputs) == 1 else queries[0].shape,
-    )
+    is_value = "value" in shapes and len(outputs) == 1
+    return tree.Query(span, relation, outputs, "value" if is_value else queries[0].shape)
 
 
 def _kind(operator: syntax.SetOperator) -> object:
     return operator.name, operator.matching, [name.text.lower() for name in operator.columns]
 
 
-def _of_known(
+def _known_columns(
     queries: list[tree.Query], operator: syntax.SetOperator, scope: Scope
 ) -> list[Column]:
     if operator.matching:
@@ -67,23 +67,25 @@ def _of_known(
         except QueryError as error:
             odd = next((c for c in inputs if c.type not in (inputs[0].type, NULL)), inputs[0])
             type = scope.report(error.at(odd.value.span)).type
-        givers = inputs[:1] if operator.name.startswith("EXCEPT") else inputs
-        columns.append(Column(inputs[0].name, type, inputs[0].span, [*map(tree.reference, givers)]))
+        sources = inputs[:1] if operator.name.startswith("EXCEPT") else inputs
+        columns.append(
+            Column(inputs[0].name, type, inputs[0].span, [*map(tree.reference, sources)])
+        )
     return columns
 
 
-def _of_open(queries: list[tree.Query], operator: syntax.SetOperator) -> list[Column]:
-    """Without the number of columns there is no telling which of them meet."""
+def _open_columns(queries: list[tree.Query], operator: syntax.SetOperator) -> list[Column]:
+    """The result's columns when a query has unknown columns, so that positions are unknown."""
     everything = tuple(
         tree.reference(c) for query in queries[1:] for c in settle_columns(query).columns
     )
     first, columns = settle_columns(queries[0]).columns, []
     for column in first:
-        namesakes = [each for each in everything if each.column.name.lower() == column.name.lower()]
+        same_name = [each for each in everything if each.column.name.lower() == column.name.lower()]
         unknown = [tree.Unknown(column.span, UNKNOWN, everything, feature="unknown columns")]
         columns.append(
             Column(
-                column.name, UNKNOWN, column.span, [tree.reference(column), *(namesakes or unknown)]
+                column.name, UNKNOWN, column.span, [tree.reference(column), *(same_name or unknown)]
             )
         )
     if operator.matching and all(column.name != UNLISTED for column in first):

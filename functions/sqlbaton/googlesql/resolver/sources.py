@@ -7,9 +7,9 @@ from sqlbaton.googlesql.catalog import UNLISTED, Table, open_table
 from sqlbaton.googlesql.errors import Code, QueryError, Span
 from sqlbaton.googlesql.resolver import pivots, table_functions
 from sqlbaton.googlesql.resolver.coercion import coerce, common_type, settle, settle_columns
-from sqlbaton.googlesql.resolver.leaves import array_operand
+from sqlbaton.googlesql.resolver.expressions import array_operand
 from sqlbaton.googlesql.resolver.names import Entry, Names, Range, one_of, table_names
-from sqlbaton.googlesql.resolver.operators import as_one_column, compared
+from sqlbaton.googlesql.resolver.operators import as_one_column, comparison
 from sqlbaton.googlesql.resolver.overloads import built_in
 from sqlbaton.googlesql.resolver.scopes import Rows, Scope
 from sqlbaton.googlesql.tree import Column, Expression
@@ -42,7 +42,7 @@ class Sources:
                 return self._joins(node, left)
             case syntax.Unnest():
                 array = array_operand(node.array, outer.over(left, "UNNEST"))
-                return _unnested(array, _text(node.alias), node.offset, node.span)
+                return _unnest(array, _text(node.alias), node.offset, node.span)
             case syntax.Derived(source=syntax.Query() as query):
                 return query_rows(outer.query(query), _text(node.alias))
             case syntax.Derived(source=syntax.Call() as call):
@@ -73,7 +73,7 @@ class Sources:
             path: syntax.Node = names[0]
             for each in names[1:]:
                 path = syntax.Dot(Span(node.span.start, each.span.end), path, each)
-            return _unnested(array_operand(path, lateral), name, node.offset, node.span)
+            return _unnest(array_operand(path, lateral), name, node.offset, node.span)
         rows = table_rows(node, outer)
         if node.offset:
             outer.fail("WITH OFFSET can follow only an array", Code.INVALID_QUERY, node.offset.span)
@@ -85,7 +85,7 @@ class Sources:
             joins.append(first)
         rows = self.rows(first, lateral)
         for join in reversed(joins):
-            rows = _joined(rows, self.rows(join.right, rows.names), join, self._outer)
+            rows = _join(rows, self.rows(join.right, rows.names), join, self._outer)
         return rows
 
 
@@ -116,7 +116,7 @@ def _text(alias: syntax.Name | None) -> str:
     return alias.text if alias else ""
 
 
-def _unnested(array: Expression, name: str, offset: syntax.Name | None, span: Span) -> Rows:
+def _unnest(array: Expression, name: str, offset: syntax.Name | None, span: Span) -> Rows:
     if array.type.kind not in ("ARRAY", "NULL", "UNKNOWN"):
         message = f"Values referenced in UNNEST must be arrays, not {array.type}"
         raise QueryError(message, Code.TYPE_MISMATCH, array.span)
@@ -128,7 +128,7 @@ def _unnested(array: Expression, name: str, offset: syntax.Name | None, span: Sp
     return Rows(tree.Unnest(span, element, position), names)
 
 
-def _joined(left: Rows, right: Rows, join: syntax.Join, outer: Scope) -> Rows:
+def _join(left: Rows, right: Rows, join: syntax.Join, outer: Scope) -> Rows:
     both = left.names + right.names
     if join.using:
         return _using(left, right, join, outer)
@@ -146,7 +146,7 @@ def _using(left: Rows, right: Rows, join: syntax.Join, outer: Scope) -> Rows:
         a, b = _key(name, left.names, "left", outer), _key(name, right.names, "right", outer)
         value = b if join.kind == "RIGHT" else a
         try:
-            tests.append(compared("=", name.span, a, b))
+            tests.append(comparison("=", name.span, a, b))
             if join.kind == "FULL":
                 type = common_type([a, b], f"Column {name.text} in USING")
                 value = built_in("COALESCE", name.span, coerce(a, type), coerce(b, type))
@@ -170,7 +170,7 @@ def _using(left: Rows, right: Rows, join: syntax.Join, outer: Scope) -> Rows:
 
 
 def _entry(name: str, value: Expression) -> Entry:
-    """A key that is one side's column stays that column, so that either name may be grouped by."""
+    """The entry of a USING key. It reuses one side's column, so GROUP BY accepts either name."""
     if isinstance(value, tree.Reference):
         return Entry(name, value.column)
     if (

@@ -1,4 +1,4 @@
-"""Calls of table functions: those that users create, and those of which nothing is known."""
+"""Calls of table functions: those that users create, and unknown ones."""
 
 from collections.abc import Callable, Sequence
 
@@ -30,7 +30,7 @@ def opaque(feature: str, inputs: Sequence[Rows | tree.Expression], name: str, sp
 
 
 def as_query(rows: Rows, span: Span) -> tree.Query:
-    """All the columns that `*` would give. Rows that are only a value table stay one."""
+    """All the columns that `*` would give. A lone value table stays a value table."""
     ranges, star = rows.names.ranges, rows.names.star
     if len(ranges) == 1 and ranges[0].value and star == list(ranges[0].entries):
         row = tree.computed(ranges[0].value.name, tree.reference(ranges[0].value))
@@ -38,6 +38,11 @@ def as_query(rows: Rows, span: Span) -> tree.Query:
     return tree.Query(
         span, rows.relation, [tree.computed(e.name, e.at(e.column.span)) for e in star]
     )
+
+
+def unknown_query(span: Span) -> tree.Query:
+    """A placeholder for a query that has an error."""
+    return as_query(opaque("", [], "", span), span)
 
 
 def call(node: syntax.Call, name: str, scope: Scope, source: _Source) -> Rows:
@@ -54,7 +59,7 @@ def call(node: syntax.Call, name: str, scope: Scope, source: _Source) -> Rows:
         inputs = [_table(each, source) or scope.value(each) for each in arguments]
         return opaque(feature or f"the function {node.path}", inputs, name, node.span)
     routines.expect_kind(routine, "TABLE FUNCTION")
-    return _expanded(routine, node, name, scope, source)
+    return _inline_call(routine, node, name, scope, source)
 
 
 def conform(query: tree.Query, declared: Type, place: str) -> tree.Query:
@@ -94,7 +99,7 @@ def _table_argument(parameter: Parameter, node: syntax.Node, source: _Source) ->
     return tree.CommonTable(parameter.name, node.span, query, columns=query.columns)
 
 
-def _expanded(
+def _inline_call(
     routine: Routine, node: syntax.Call, name: str, scope: Scope, source: _Source
 ) -> Rows:
     pairs = routines.in_order(routine, node.arguments, node.named)

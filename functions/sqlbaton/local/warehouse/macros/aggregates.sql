@@ -10,17 +10,17 @@ AGGREGATE AVG (x FLOAT64) RETURNS FLOAT64 AS
 CREATE MACRO bq_total(total, scaled, plain) AS CASE WHEN isfinite(total) THEN total
   WHEN NOT isfinite(plain) THEN plain WHEN isfinite(scaled * pow(2, 64)) THEN scaled * pow(2, 64)
   WHEN plain IS NOT NULL THEN bq_fail('Floating point overflow') END;
--- DuckDB's sum may overflow on the way, so the greatest values are added up apart.
+-- DuckDB's sum may overflow on the way, so large values are added up separately.
 AGGREGATE SUM (x NUMERIC) RETURNS NUMERIC AS bq_numeric_total(
-  sum($distinct bq_modest($x)) $over, sum($distinct bq_great($x)) $over, NULL);
+  sum($distinct bq_small($x)) $over, sum($distinct bq_large($x)) $over, NULL);
 AGGREGATE AVG (x NUMERIC) RETURNS NUMERIC AS bq_numeric_total(
-  sum($distinct bq_modest($x)) $over, sum($distinct bq_great($x)) $over, count($distinct $x) $over);
-CREATE MACRO bq_modest(x) AS CASE WHEN abs(x) < 1000000000000000000 THEN x END;
-CREATE MACRO bq_great(x) AS
+  sum($distinct bq_small($x)) $over, sum($distinct bq_large($x)) $over, count($distinct $x) $over);
+CREATE MACRO bq_small(x) AS CASE WHEN abs(x) < 1000000000000000000 THEN x END;
+CREATE MACRO bq_large(x) AS
   CASE WHEN abs(x) >= 1000000000000000000 THEN replace(x::VARCHAR, '.', '')::BIGNUM END;
-CREATE MACRO bq_numeric_total(modest, great, n) AS
-  CASE WHEN great IS NULL AND n IS NULL OR n = 0 THEN modest
-    ELSE py_numeric_total(coalesce(modest, 0), coalesce(great::VARCHAR, '0'), coalesce(n, 1)) END;
+CREATE MACRO bq_numeric_total(small, large, n) AS
+  CASE WHEN large IS NULL AND n IS NULL OR n = 0 THEN small
+    ELSE py_numeric_total(coalesce(small, 0), coalesce(large::VARCHAR, '0'), coalesce(n, 1)) END;
 AGGREGATE SUM (x BIGNUMERIC) RETURNS BIGNUMERIC AS bq_big('+', sum($distinct $x) $over, 0);
 AGGREGATE AVG (x BIGNUMERIC) RETURNS BIGNUMERIC AS
   bq_big('/', sum($distinct $x) $over, count($distinct $x) $over || repeat('0', 38));
@@ -49,7 +49,7 @@ AGGREGATE BIT_OR (x INT64) RETURNS INT64 AS bit_or($distinct $x) $over;
 AGGREGATE BIT_XOR (x INT64) RETURNS INT64 AS bit_xor($distinct $x) $over;
 AGGREGATE GROUPING (x ANY) RETURNS INT64 AS grouping($x);
 
--- DuckDB's squares overflow, so great values are scaled down first. What is not finite gives NaN.
+-- DuckDB's squares overflow, so large values are scaled down first. An infinity or NaN gives NaN.
 CREATE MACRO bq_plain(x) AS CASE WHEN abs(x) < 1e140 THEN x WHEN x IS NOT NULL THEN 0 END;
 CREATE MACRO bq_scaled(x) AS CASE WHEN isfinite(x) THEN x * pow(2, -560) WHEN x IS NOT NULL THEN 0 END;
 CREATE MACRO bq_spread(greatest, plain, scaled) AS CASE WHEN plain IS NULL OR greatest < 1e140
@@ -76,7 +76,7 @@ AGGREGATE CORR (x FLOAT64, y FLOAT64) RETURNS FLOAT64 AS
   CASE WHEN regr_count($x, $y) $over > 1 THEN bq_spread(max(bq_size($x, $y)) $over,
     corr(bq_plain($x), bq_plain($y)) $over, corr(bq_scaled($x), bq_scaled($y)) $over) END;
 CREATE MACRO bq_size(x, y) AS abs(x) / 2 + abs(y) / 2;
--- Of decimals, each is exact until its last step. aggregates.py passes the function's name.
+-- On decimals, a statistic is exact until its last step. aggregates.py passes the function's name.
 AGGREGATE EXACT STATISTIC (name STRING, x STRING) RETURNS FLOAT64 AS
   invoke(lambda xs: py_statistic($name, xs, xs)::DOUBLE, list($distinct $x) $over);
 AGGREGATE EXACT STATISTIC (name STRING, x STRING, y STRING) RETURNS FLOAT64 AS
@@ -95,7 +95,7 @@ CREATE MACRO bq_quantiles(xs, n) AS invoke(lambda sorted, parts:
     WHEN len(sorted) > 0 THEN list_transform(range(parts + 1), lambda i:
       sorted[greatest((i * len(sorted) + parts - 1) // parts, 1)]) END,
   list_sort(xs, 'ASC', 'NULLS FIRST'), n);
--- Gives each value with its total as text, of which aggregates.py makes the result.
+-- Gives each value with its total as text. aggregates.py makes the result from those.
 AGGREGATE TOP TOTALS (x T, weight STRING, n INT64) RETURNS ARRAY<T> AS invoke(lambda seen, most:
   list_transform(py_top_totals(
       list_transform(seen, lambda e: hex(create_sort_key(e[1], 'ASC NULLS LAST'))),

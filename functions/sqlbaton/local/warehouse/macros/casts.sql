@@ -41,7 +41,7 @@ FUNCTION CAST_AS_TIME (x DATETIME|TIMESTAMP) RETURNS TIME AS $x::TIMESTAMP::TIME
 FUNCTION CAST_AS_TIMESTAMP (x STRING) RETURNS TIMESTAMP AS py_text_to_timestamp($x, 'UTC');
 FUNCTION CAST_AS_TIMESTAMP (x DATE|DATETIME) RETURNS TIMESTAMP AS $x::TIMESTAMP::TIMESTAMPTZ;
 FUNCTION CAST_AS_INTERVAL (x STRING) RETURNS INTERVAL AS bq_interval(py_text_to_interval($x));
--- By way of text, which rounds once.
+-- Going through text rounds only once.
 FUNCTION CAST_AS_FLOAT64 (x NUMERIC) RETURNS FLOAT64 AS $x::VARCHAR::DOUBLE;
 
 -- With FORMAT. Text is read as an instant, which casts.py then casts to the type that is wanted.

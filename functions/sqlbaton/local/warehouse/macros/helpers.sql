@@ -1,4 +1,4 @@
--- Fails if it is evaluated, as values.failure does, which stands in for it if the message is fixed.
+-- Fails if it is evaluated. A call with a constant message is replaced by values.failure.
 CREATE MACRO bq_fail(message) AS
   ('sqlbaton:' || coalesce(message, '') || ':sqlbaton')::INTEGER::"NULL";
 CREATE MACRO bq_clock_text(written) AS regexp_replace(written, '\.000000$|(\.\d{3})000$', '\1');

@@ -5,7 +5,7 @@ FUNCTION SIGN (x NUMERIC) RETURNS NUMERIC AS sign($x)::DECIMAL(38, 9);
 FUNCTION IS_INF (x FLOAT64) RETURNS BOOL AS isinf($x);
 FUNCTION IS_NAN (x FLOAT64) RETURNS BOOL AS isnan($x);
 FUNCTION RAND () RETURNS FLOAT64 AS random();
--- A NULL among them gives NULL, and a NaN gives NaN, which DuckDB already takes for the greatest.
+-- Any NULL argument gives NULL, and any NaN gives NaN. DuckDB already treats NaN as the greatest.
 FUNCTION GREATEST (xs T...) RETURNS T AS
   CASE WHEN list_count([$xs]) = len([$xs]) THEN greatest($xs) END;
 FUNCTION LEAST (xs T...) RETURNS T AS

@@ -42,7 +42,7 @@ FUNCTION RPAD (s STRING, n INT64, pattern STRING = ' ') RETURNS STRING AS
   rpad($s, bq_count($n, 1, 'RPAD'), $pattern);
 FUNCTION REPEAT (s STRING, n INT64) RETURNS STRING AS repeat($s, bq_count($n, strlen($s), 'REPEAT'));
 FUNCTION REPLACE (s STRING, old STRING, new STRING) RETURNS STRING AS replace($s, $old, $new);
--- By code point, where DuckDB keeps a letter and its accents together.
+-- Reverses code points. DuckDB's reverse keeps a letter and its accents together.
 FUNCTION REVERSE (s STRING) RETURNS STRING AS
   array_to_string(list_reverse(string_split($s, '')), '');
 FUNCTION TRANSLATE (s STRING, old STRING, new STRING) RETURNS STRING AS
@@ -86,7 +86,7 @@ FUNCTION NET.IP_TRUNC (address BYTES, prefix INT64) RETURNS BYTES AS
 FUNCTION NET.IPV4_FROM_INT64 (n INT64) RETURNS BYTES AS py_ipv4_from_number($n);
 FUNCTION NET.IPV4_TO_INT64 (address BYTES) RETURNS INT64 AS py_ipv4_to_number($address);
 
--- Both use RE2.
+-- BigQuery and DuckDB both use RE2.
 FUNCTION REGEXP_CONTAINS (s STRING, pattern STRING) RETURNS BOOL AS regexp_matches($s, $pattern);
 FUNCTION REGEXP_REPLACE (s STRING, pattern STRING, new STRING) RETURNS STRING AS
   regexp_replace($s, $pattern, $new, 'g');

@@ -1,1 +1,1 @@
-"""GoogleSQL functions that DuckDB has no exact match for, which it calls back into Python."""
+"""Python functions that DuckDB calls, for the GoogleSQL functions that it cannot match exactly."""

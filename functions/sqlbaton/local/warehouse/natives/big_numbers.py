@@ -1,4 +1,4 @@
-"""BIGNUMERIC. DuckDB holds one as a whole number of units of 1e-38, which comes here as text."""
+"""BIGNUMERIC. DuckDB holds one as a whole number of units of 1e-38, and passes that as text."""
 
 import re
 from decimal import Decimal
@@ -52,9 +52,9 @@ def plain_number(text: str) -> str:
 
 
 @native
-def numeric_total(modest: Decimal, units: str, count: int) -> Decimal:
-    """Finish a SUM or an AVG of NUMERIC whose greatest values were added up as whole numbers."""
-    return numeric(EXACT.divide(EXACT.add(modest, EXACT.scaleb(Decimal(units), -9)), count))
+def numeric_total(small: Decimal, units: str, count: int) -> Decimal:
+    """Finish a SUM or an AVG of NUMERIC whose large values were added separately, as `units`."""
+    return numeric(EXACT.divide(EXACT.add(small, EXACT.scaleb(Decimal(units), -9)), count))
 
 
 def _number(units: str) -> Decimal:

@@ -15,7 +15,7 @@ _ELEMENT = re.compile(
     r'|[AP]\.M\.|[AP]M|TZH|TZM|"(?:[^"\\]|\\["\\])*"| +|[-./,\';:]',
     re.IGNORECASE,
 )
-# What each element tells, and the most digits that it reads.
+# For each element: the part of the time that it stands for, and the most digits that it reads.
 _PARTS = {
     **{element: ("year", len(element)) for element in ("YYYY", "YYY", "YY", "Y", "RRRR", "RR")},
     **dict.fromkeys(("MONTH", "MON", "MM"), ("month", 2)),
@@ -126,7 +126,7 @@ def _reader(format: str, kind: str) -> tuple[re.Pattern[str], list[str]]:
 
 
 def _instant(found: dict[str, str], zone: str) -> Instant:
-    """A part that is left out is this year, this month, or else the first."""
+    """A missing year or month is the current one. Any other missing part has its least value."""
     now = datetime.now(zone_named(zone))
     parts = {_PARTS[name][0]: (name, text) for name, text in found.items()}
     numbers = {part: int(text) for part, (_, text) in parts.items() if text.isdigit()}
@@ -154,7 +154,7 @@ def _instant(found: dict[str, str], zone: str) -> Instant:
 
 
 def _year(element: str, digits: str, this_year: int) -> int:
-    if element == "RR":  # The century that puts the year nearest to the turn of a century.
+    if element == "RR":  # The year within 50 of the nearest turn of a century.
         century = this_year // 100 + (this_year % 100 >= 50) - (int(digits) >= 50)
         return century * 100 + int(digits)
     size = 10 ** len(element)

@@ -1,4 +1,4 @@
-"""INTERVAL values. Each comes and goes as its counts of months, of days and of microseconds."""
+"""INTERVAL values. Each is passed as its counts of months, days and microseconds."""
 
 from calendar import monthrange
 from datetime import datetime, timedelta
@@ -29,7 +29,7 @@ def interval_to_text(counts: list[int]) -> str:
 
 
 def interval_to_iso(interval: Interval) -> str:
-    """As JSON has it."""
+    """Write an ISO 8601 duration, which is how JSON holds an interval."""
     years, months = _divided(interval.months, 12)
     hours, rest = _divided(interval.microseconds, 3_600_000_000)
     minutes, rest = _divided(rest, 60_000_000)
@@ -92,6 +92,6 @@ def _months_after(origin: datetime, count: int) -> datetime:
 
 
 def _divided(number: int, size: int) -> tuple[int, int]:
-    """Both parts have the number's sign."""
+    """Like divmod, but the quotient and the remainder both have the number's sign."""
     whole = int(Fraction(number, size))
     return whole, number - whole * size

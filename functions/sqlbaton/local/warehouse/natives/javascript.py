@@ -10,7 +10,7 @@ from sqlbaton.googlesql.errors import QueryError
 from sqlbaton.googlesql.types import Type
 from sqlbaton.local.warehouse.failures import LocalError
 from sqlbaton.local.warehouse.natives.conversions import numeric_to_text
-from sqlbaton.local.warehouse.natives.registry import native, type_described, typed_arguments
+from sqlbaton.local.warehouse.natives.registry import decode_type, native, typed_arguments
 from sqlbaton.local.warehouse.sql_types import keys_of
 from sqlbaton_compiler.javascript import v8
 from sqlbaton_compiler.model.options import MEMORY_LIMIT_MB, TIME_LIMIT_SECONDS
@@ -78,7 +78,7 @@ def javascript(*arguments: Any) -> str | None:
         raise LocalError(f"The JavaScript function {name} {reason}.") from None
     if "error" in answer and not is_safe:
         raise QueryError(f"{answer['error']} in the JavaScript function {name}")
-    return json.dumps({"result": _keyed(type_described(returns), answer.get("result"))})
+    return json.dumps({"result": _keyed(decode_type(returns), answer.get("result"))})
 
 
 def _encoded(type: Type, value: Any) -> Any:

@@ -37,7 +37,7 @@ def json_query(text: str, path: str, legacy: bool) -> str | None:
 
 @native
 def json_query_laxly(text: str, path: str) -> str | None:
-    """In lax mode a step unwraps an array or wraps a value as it needs, a."""
+    """JSON_QUERY on JSON. In lax mode, a key looks inside arrays and an index wraps a scalar."""
     if not (mode := _LAX.match(path)):
         return json_query(text, path, False)
     found, is_recursive = [loads(text)], "recursive" in mode[0].lower()
@@ -221,6 +221,6 @@ def _as_json(found: Any) -> str | None:
 
 
 def _as_scalar(found: Any) -> str | None:
-    return (
-        str(found) if isinstance(found, str) else dumps(found) if isinstance(found, bool) else None
-    )
+    if isinstance(found, bool):
+        return dumps(found)
+    return str(found) if isinstance(found, str) else None

@@ -40,7 +40,7 @@ class Number(str):
 
 
 class _Float(Number):
-    """From a FLOAT64, which keeps its point in a JSON value though not in a JSON string."""
+    """A number from a FLOAT64. TO_JSON keeps its decimal point, and TO_JSON_STRING does not."""
 
 
 def loads(text: str) -> Any:
@@ -180,7 +180,7 @@ def json_type(text: str) -> str:
 
 @native
 def json_scalar(text: str, kind: str) -> str:
-    """The text of a JSON scalar that must be of the kind."""
+    """The text of a JSON scalar. Raise an error unless the scalar is of the given kind."""
     value, found = loads(text), json_type(text)
     if kind == "integer" and found == "number" and Decimal(value) == int(Decimal(value)):
         return str(int(Decimal(value)))

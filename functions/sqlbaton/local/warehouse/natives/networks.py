@@ -52,7 +52,7 @@ def ip_to_text(address: bytes) -> str:
 def ip_mask(size: int, prefix: int) -> bytes:
     if size not in (4, 16) or not 0 <= prefix <= 8 * size:
         raise QueryError(
-            "An IP address has 4 or 16 bytes, and its prefix at most as many bits as it"
+            "An IP address has 4 or 16 bytes, and a prefix cannot be longer than the address"
         )
     return ((1 << 8 * size) - (1 << 8 * size - prefix)).to_bytes(size)
 

@@ -12,7 +12,7 @@ from sqlbaton.local.warehouse.natives.registry import native
 _ROUNDINGS = {
     "ROUND_HALF_AWAY_FROM_ZERO": ROUND_HALF_UP,
     "ROUND_HALF_EVEN": ROUND_HALF_EVEN,
-    # The macros of these functions ask for them by name.
+    # The macros of CEIL, FLOOR and TRUNC pass these names.
     "CEIL()": ROUND_CEILING,
     "FLOOR()": ROUND_FLOOR,
     "TRUNC()": ROUND_DOWN,
@@ -71,7 +71,7 @@ def rounded(number: Decimal, places: int, mode: str) -> Decimal:
 
 @native
 def float_truncate(number: float, places: int) -> float:
-    """Of the exact binary value, so 0.21 to two places is 0.2."""
+    """Truncate the exact binary value, so 0.21 to two places is 0.2."""
     scale = Fraction(10) ** max(min(places, 400), -400)
     return float(int(Fraction(number) * scale) / scale)
 

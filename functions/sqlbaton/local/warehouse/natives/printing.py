@@ -36,7 +36,7 @@ class _NullArgument(Exception):
 def format(*arguments: Any) -> str | None:
     template, given = arguments[0], iter(typed_arguments(arguments[1:]))
     try:
-        result = _SPECIFIER.sub(lambda match: _filled(match, given), _present(template))
+        result = _SPECIFIER.sub(lambda match: _format_argument(match, given), _not_null(template))
     except _NullArgument:
         return None
     except StopIteration:
@@ -46,15 +46,15 @@ def format(*arguments: Any) -> str | None:
     return result
 
 
-def printed(type: Type, value: Any, as_literal: bool) -> str:
+def _printed(type: Type, value: Any, as_literal: bool) -> str:
     """What %t gives, or with `as_literal` %T."""
     if value is None:
         return "NULL"
     if type.kind == "ARRAY":
-        return f"[{', '.join(printed(type.element, each, as_literal) for each in value)}]"
+        return f"[{', '.join(_printed(type.element, each, as_literal) for each in value)}]"
     if type.kind == "STRUCT":
         pairs = zip(type.fields, value.values(), strict=True)
-        parts = [printed(of, each, as_literal) for (_, of), each in pairs]
+        parts = [_printed(of, each, as_literal) for (_, of), each in pairs]
         return f"{'STRUCT' * (as_literal and len(parts) < 2)}({', '.join(parts)})"
     text = _scalar(type.kind, value)
     if not as_literal or type.kind in ("BOOL", "INT64"):
@@ -94,24 +94,24 @@ def _escaped_byte(match: re.Match[str]) -> str:
     return r"\\" if match[0] == "\\" else f"\\x{ord(match[0]):02x}"
 
 
-def _present(value: Any) -> Any:
+def _not_null(value: Any) -> Any:
     if value is None:
         raise _NullArgument
     return value
 
 
-def _filled(match: re.Match[str], given: Iterator[tuple[Type, Any]]) -> str:
+def _format_argument(match: re.Match[str], given: Iterator[tuple[Type, Any]]) -> str:
     flags, width, precision, code = match.groups()
     if code == "%":
         return "%"
-    width, precision = (_present(next(given)[1]) if n == "*" else n for n in (width, precision))
+    width, precision = (_not_null(next(given)[1]) if n == "*" else n for n in (width, precision))
     places = None if precision is None else int(precision or 0)
     type, value = next(given)
     if code in ("t", "T"):
-        text = printed(type, value, code == "T")[:places]
+        text = _printed(type, value, code == "T")[:places]
     elif code not in _ACCEPTS:
         raise QueryError(f"Invalid format specifier in FORMAT: {match[0]}")
-    elif _present(value) is not None and type.kind not in _ACCEPTS[code]:
+    elif _not_null(value) is not None and type.kind not in _ACCEPTS[code]:
         raise QueryError(f"FORMAT expected {_ACCEPTS[code][0]} for {match[0]}, but got {type}")
     elif code in "spP":
         text = (dumps(loads(value), "") if code == "P" else value)[:places]

@@ -51,17 +51,17 @@ def all_natives() -> dict[str, Native]:
     return {name: _declared(function) for name, function in _MARKED.items()}
 
 
-def described(type: Type) -> str:
+def encode_type(type: Type) -> str:
     """How a macro tells a function the type of the argument that follows."""
     return msgspec.json.encode(type).decode()
 
 
 def typed_arguments(arguments: tuple[Any, ...]) -> list[tuple[Type, Any]]:
-    return list(zip(map(type_described, arguments[::2]), arguments[1::2], strict=True))
+    return list(zip(map(decode_type, arguments[::2]), arguments[1::2], strict=True))
 
 
 @cache
-def type_described(description: str) -> Type:
+def decode_type(description: str) -> Type:
     return msgspec.json.decode(description, type=Type)
 
 

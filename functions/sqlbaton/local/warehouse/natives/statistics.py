@@ -19,7 +19,7 @@ _MOST_TOP_VALUES = 100_000
 
 @native
 def statistic(name: str, xs: list[str], ys: list[str]) -> str | None:
-    """A variance is the covariance of values with themselves."""
+    """Compute a covariance or a correlation. For a variance, `xs` and `ys` are the same."""
     pairs = [(Fraction(x), Fraction(y)) for x, y in zip(xs, ys, strict=True) if None not in (x, y)]
     count = len(pairs) - (not name.endswith("POP"))
     if count < 1:
@@ -61,7 +61,7 @@ def interpolate(*arguments: Any) -> str | None:
 
 @native
 def top_totals(identities: list[str], weights: list[str], count: int) -> list[str]:
-    """For each of the heaviest values, where it first comes, from 1, and its total."""
+    """For the values with the greatest totals, give the first position, from 1, and the total."""
     if not 1 <= count <= _MOST_TOP_VALUES:
         raise QueryError(f"The number of values to return must be from 1 to {_MOST_TOP_VALUES}")
     first: dict[str, int] = {}

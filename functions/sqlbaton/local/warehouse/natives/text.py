@@ -80,7 +80,7 @@ def soundex(text: str) -> str:
 
 @native
 def edit_distance(a: str, b: str) -> int:
-    """DuckDB's counts bytes, not characters."""
+    """DuckDB's own function counts bytes, not characters."""
     row = list(range(len(b) + 1))
     for i, x in enumerate(a, 1):
         above, row = row, [i]
@@ -101,7 +101,7 @@ def to_base32(data: bytes) -> str:
 
 @native
 def from_base(radix: int, text: str) -> bytes:
-    """Padding is optional, and so is base64's choice of alphabet."""
+    """Decode base32 or base64. Padding is optional, and base64 may use the URL-safe alphabet."""
     bare = "".join(text.split()).rstrip("=")
     try:
         if radix == 32:

@@ -1,4 +1,4 @@
-"""FORMAT_DATE, PARSE_DATE and their kin. DuckDB lacks some elements and misreads others."""
+"""FORMAT_DATE, PARSE_DATE and the like. DuckDB lacks some elements and misreads others."""
 
 import re
 from collections.abc import Callable
@@ -34,6 +34,16 @@ _FOREIGN = {
     "TIME": _OF_CALENDAR + _OF_ZONE,
     "DATETIME": _OF_ZONE,
 }
+
+
+def _offset_name(at: datetime) -> str:
+    """BigQuery names a zone by its offset, such as UTC-8 or UTC+0530, and never as PST."""
+    offset = f"{at:%z}"[:5]
+    if not offset.endswith("00"):
+        return f"UTC{offset}"
+    return f"UTC{int(offset[:3]):+}".removesuffix("+0")
+
+
 _WRITERS: dict[str, Callable[[datetime], object]] = {
     "%": lambda at: "%",
     "A": lambda at: DAYS[at.weekday()],
@@ -53,7 +63,7 @@ _WRITERS: dict[str, Callable[[datetime], object]] = {
     "Q": lambda at: (at.month + 2) // 3,
     "s": lambda at: (at - _EPOCH) // timedelta(seconds=1),
     "Y": lambda at: at.year,
-    "Z": lambda at: _offset_name(at),
+    "Z": _offset_name,
 }
 _READERS = {
     **dict.fromkeys("CdegHIklMmSUVWy", r"\s*\d\d?+"),
@@ -116,14 +126,6 @@ def _written(kind: str, format: str, at: datetime) -> str:
     return _ELEMENT.sub(element, format)
 
 
-def _offset_name(at: datetime) -> str:
-    """BigQuery names a zone by its offset, such as UTC-8 or UTC+0530, and never as PST."""
-    offset = f"{at:%z}"[:5]
-    if not offset.endswith("00"):
-        return f"UTC{offset}"
-    return f"UTC{int(offset[:3]):+}".removesuffix("+0")
-
-
 @lru_cache(maxsize=256)
 def _reader(kind: str, format: str) -> tuple[re.Pattern[str], list[str]]:
     spelled_out = _ELEMENT.sub(lambda match: _SHORTHANDS.get(match[0], match[0]), format)
@@ -155,7 +157,7 @@ def _read(kind: str, format: str, text: str) -> tuple[datetime, str | None]:
 
 
 def _last(found: dict[str, str], *codes: str) -> str | None:
-    """Of elements that say the same thing, the last counts."""
+    """The text of whichever of these elements came last in the format."""
     return next((found[code] for code in reversed(found) if code in codes), None)
 
 

@@ -1,4 +1,4 @@
-"""Time zones. Of two instants with one civil time BigQuery takes the earlier, DuckDB the later."""
+"""Time zones. If a civil time occurs twice, BigQuery takes the earlier and DuckDB the later."""
 
 from datetime import datetime
 

@@ -11,7 +11,7 @@ from sqlbaton.local.warehouse.catalog import Field
 from sqlbaton.local.warehouse.failures import LocalError
 from sqlbaton.local.warehouse.samples.files import JSON_NULL
 from sqlbaton.local.warehouse.samples.forms import READINGS
-from sqlbaton.local.warehouse.samples.inference import has_local_dates, inferred, is_text, read_as
+from sqlbaton.local.warehouse.samples.inference import has_local_dates, infer_type, is_text, read_as
 from sqlbaton.local.warehouse.samples.schemas import FieldPath, Schema
 from sqlbaton.local.warehouse.samples.survey import Cells, Finding
 from sqlbaton.local.warehouse.sql_types import duckdb_text, is_stored_as_text
@@ -42,7 +42,7 @@ _FROM_BASE64 += "((strlen({0}) + 3) // 4 * 4)::INTEGER, '='))"
 
 
 def texts_of(columns: Sequence[Named], schema: Schema, format: str) -> dict[FieldPath, Cells]:
-    """The staged text whose forms decide its type, or how it is read."""
+    """Find the staged text that must be surveyed, to infer its type or choose how to read it."""
 
     def walk(value: Value, path: FieldPath) -> Iterator[tuple[FieldPath, Cells]]:
         if value.type.kind == "STRUCT":
@@ -64,7 +64,7 @@ class Conversion:
     schema: Schema
     format: str
     findings: Mapping[FieldPath, Sequence[Finding]]
-    text_paths: set[FieldPath] = field(default_factory=set)  # Undeclared, and shown to be text.
+    text_paths: set[FieldPath] = field(default_factory=set)  # Undeclared fields that hold text.
 
     def columns(self, staged: Sequence[Named]) -> list[tuple[Field, Value]]:
         converted = []
@@ -115,7 +115,7 @@ class Conversion:
 
     def _undeclared(self, value: Value, path: FieldPath, name: str) -> Value:
         findings = self.findings.get(path, ())
-        type = inferred(name, findings, is_quoted=self.format == "json")
+        type = infer_type(name, findings, is_quoted=self.format == "json")
         if type != STRING and not (len(path) > 1 and has_local_dates(findings)):
             return read_as(type, _as_text(value), name, findings)
         if value.type == STRING and is_text(findings):
@@ -146,7 +146,7 @@ class Conversion:
 def in_order(found: Sequence[str], declared: Sequence[str], format: str) -> list[str]:
     """The declared names have the schema's order and spelling, and the others keep their places.
 
-    A CSV or Parquet file has an order of its own, which only a whole schema overrules.
+    A CSV or Parquet file has an order of its own, which only a complete schema overrides.
     """
     spelled = {name.lower(): name for name in declared}
     present = {name.lower() for name in found}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlbaton.googlesql.types import STRING
 from sqlbaton.local.warehouse.connection import Connection
 from sqlbaton.local.warehouse.failures import LocalError
-from sqlbaton.local.warehouse.samples.files import opened
+from sqlbaton.local.warehouse.samples.files import open_text
 from sqlbaton.local.warehouse.samples.schemas import Schema
 from sqlbaton.local.warehouse.samples.staging import STAGED, quoted, stage, text_files
 from sqlbaton.local.warehouse.samples.stray_rows import refuse_repeated_header, refuse_totals
@@ -45,7 +45,7 @@ def stage_csv(paths: Sequence[Path], schema: Schema, connection: Connection) -> 
     if any(other != head for other in others):
         raise LocalError("its parts do not all begin with the same line. Extract the table again")
     names = [cell.strip() for cell in head.cells]
-    # As when typed with a space after each comma.
+    # If the header has a space after each separator, drop those spaces from every row.
     read = "ltrim(c{}, ' ')" if {cell[0] for cell in head.cells[1:] if cell} == {" "} else "c{}"
     cells = [Named(name, Value(read.format(n), STRING)) for n, name in enumerate(names)]
     columns = _named(stage(cells, _reader(list(heads), head), connection), connection)
@@ -60,23 +60,23 @@ def stage_csv(paths: Sequence[Path], schema: Schema, connection: Connection) -> 
         refuse_repeated_header(columns, connection)
         refuse_totals(columns, connection)
     elif any(each.required for each in schema.columns):
-        # Of any other table, a row of empty cells may be how `bq extract` wrote a row of NULLs.
+        # Without a REQUIRED column, such a row may be how `bq extract` wrote a row of NULLs.
         _drop_rows(columns, "coalesce({}) IS NULL", connection)
     return columns
 
 
 def _head(path: Path, schema: Schema) -> _Head | None:
-    """The separator is the one that makes the most of the first line. None for an empty file."""
+    """Find the separator that fits the first line best, and the names. None for an empty file."""
     readings = {separator: _first_records(path, separator) for separator in _SEPARATORS}
 
-    def merit(separator: str) -> tuple[bool, int]:
+    def fit(separator: str) -> tuple[bool, int]:
         cells = next(iter(readings[separator].values()), [])
         is_listed = bool(cells) and schema.lists([cell.strip() for cell in cells])
         return is_listed or len(cells) == len(schema.columns) > 1, len(cells)
 
     if not all(readings.values()):
         return None
-    separator = max(_SEPARATORS, key=merit)
+    separator = max(_SEPARATORS, key=fit)
     number, cells = next(iter(readings[separator].items()))
     known = [cell for cell in cells if schema.lists([cell.strip()])]
     if _has_no_header(cells, known, schema):
@@ -93,7 +93,7 @@ def _head(path: Path, schema: Schema) -> _Head | None:
 
 
 def _has_no_header(cells: Sequence[str], known: Sequence[str], schema: Schema) -> bool:
-    """As after --print_header=false. Only a column that is not text can show it."""
+    """Whether the first line is data, as after --print_header=false. Only non-text columns tell."""
     if known or len(cells) != len(schema.columns) or not schema.is_from_file:
         return False
     typed = (cell for cell, of in zip(cells, schema.columns, strict=True) if of.type != STRING)
@@ -102,7 +102,7 @@ def _has_no_header(cells: Sequence[str], known: Sequence[str], schema: Schema) -
 
 def _first_records(path: Path, separator: str) -> dict[int, list[str]]:
     """Records that are not empty, by their number."""
-    with opened(path) as file:
+    with open_text(path) as file:
         records = enumerate(csv.reader(file, delimiter=separator), 1)
         filled = (each for each in records if "".join(each[1]).strip(f" {_SEPARATORS}"))
         return dict(islice(filled, _RECORDS_SEEN))
@@ -120,7 +120,7 @@ def _reader(paths: Sequence[Path], head: _Head) -> str:
 
 def _mixes_line_ends(path: Path) -> bool:
     """DuckDB reads such a file only leniently, which also lets stray quotes pass."""
-    with opened(path) as file:
+    with open_text(path) as file:
         while file.read(2**20):
             pass
         return isinstance(file.newlines, tuple)
@@ -143,6 +143,6 @@ def _named(columns: Sequence[Named], connection: Connection) -> list[Named]:
 def _drop_rows(columns: Sequence[Named], test: str, connection: Connection) -> None:
     cells = [value.sql for _, value in columns]
     is_empty = test.format(", ".join(cells))
-    # Few rows get past the first cell.
+    # Testing the first cell is quick, and rules out most rows.
     where = f"CASE WHEN {cells[0]} >= '!' THEN false ELSE {is_empty} END"
     connection.execute(f"DELETE FROM {STAGED} WHERE {where}")

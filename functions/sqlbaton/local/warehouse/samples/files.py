@@ -43,12 +43,12 @@ def shown(path: Path) -> str:
 
 
 def escaped(text: str) -> str:
-    """Spell text as in a URL. Any character in a sample's name may be spelled so."""
+    """Percent-encode every character. Any character in a sample's name may be encoded."""
     return "".join(f"%{byte:02X}" for byte in unquote(text).encode())
 
 
 def file_stem(name: str) -> str:
-    """Name a table's or a wildcard's files, so that any system allows it and none misreads it."""
+    """Name a table's or a wildcard's files, in a way that is unambiguous and valid on Windows."""
     if name.endswith("_*"):
         return name[:-1]
     is_misread = name.endswith(("*", "_")) or re.search(r"0{8}\d{4}$", name)
@@ -59,7 +59,7 @@ def is_compressed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def opened(path: Path) -> TextIO:
+def open_text(path: Path) -> TextIO:
     if is_compressed(path):
         return gzip.open(path, "rt", encoding="utf-8-sig", newline="")
     return path.open(encoding="utf-8-sig", newline="")
@@ -142,7 +142,7 @@ class Samples:
         return path
 
     def _digest(self, path: Path) -> str:
-        """By content, so that a checkout or a touch does not cost the rows that were inserted."""
+        """Hash the content, so that a checkout or a touch does not discard inserted rows."""
         try:
             status = self._inside(path).stat()
             known, digest = self._digests.get(path, (None, ""))

@@ -149,6 +149,6 @@ def matches(text: str, *forms: Form) -> str:
     return f"regexp_full_match({text}, {duckdb_text(pattern)})"
 
 
-def tidied(text: str) -> str:
-    """Without the spaces around it, and with an ordinary minus."""
+def tidy_sql(text: str) -> str:
+    """SQL that trims the text, and replaces a Unicode minus sign with a hyphen."""
     return f"replace(trim({text}, ' ' || chr(9) || chr(160)), chr(8722), '-')"

@@ -1,10 +1,10 @@
-"""Gives text its type, from its forms. What could be read in two ways is an error, not a guess."""
+"""Infers the type of text from its forms. Text that could be read in two ways is an error."""
 
 from collections.abc import Sequence
 
 from sqlbaton.googlesql.types import BOOL, DATE, FLOAT64, INT64, STRING, TIME, TIMESTAMP, Type
 from sqlbaton.local.warehouse.failures import LocalError
-from sqlbaton.local.warehouse.samples.forms import INTEGERS, READINGS, Form, matches, tidied
+from sqlbaton.local.warehouse.samples.forms import INTEGERS, READINGS, Form, matches, tidy_sql
 from sqlbaton.local.warehouse.samples.staging import quoted
 from sqlbaton.local.warehouse.samples.survey import Finding, is_prose
 from sqlbaton.local.warehouse.sql_types import stored_type
@@ -22,14 +22,14 @@ _INFERRED = {
     TIMESTAMP: _MOMENTS,
 }
 # Numbers that nothing can read without a guess.
-_DRESSED = {
+_FORMATTED = {
     Form.COMMA_NUMBER: "a number whose separators could mean two things. Write it like 1234.5",
     Form.WITH_UNIT: "a number with a currency or a percent sign. Write it like 1234.5",
     Form.OF_SPREADSHEET: "a spreadsheet's way to write a negative or an error. Write it like -2.5",
 }
-# What is text on its own, and a mistake among numbers or dates.
+# Forms that are text in a column of their own, but a mistake among numbers or dates.
 _STRAYS = {
-    Form.SPACED_NUMBER: _DRESSED[Form.COMMA_NUMBER],
+    Form.SPACED_NUMBER: _FORMATTED[Form.COMMA_NUMBER],
     Form.QUALIFIED_NUMBER: "a number with a mark or a unit. Write it like 1234.5",
     Form.PLACEHOLDER: "where the other rows have values. Leave the cell empty",
     Form.TOTAL: "as a row of totals would. Remove the row",
@@ -37,24 +37,24 @@ _STRAYS = {
 }
 
 
-def inferred(name: str, findings: Sequence[Finding], is_quoted: bool) -> Type:
-    """The type of an undeclared column. JSON's quotes say that "$9" on its own is text."""
+def infer_type(name: str, findings: Sequence[Finding], is_quoted: bool) -> Type:
+    """The type of an undeclared column. In JSON, a column of only values like "$9" is text."""
     if any(map(is_prose, findings)):
         return STRING
     values = [each for each in findings if each.form is not Form.MISSING]
-    odd = [each for each in values if each.form in _DRESSED or each.form in _STRAYS]
+    odd = [each for each in values if each.form in _FORMATTED or each.form in _STRAYS]
     plain = [each for each in values if each not in odd]
     type = _common_type(plain)
-    dressed = next((each for each in odd if each.form in _DRESSED), None)
-    if dressed and (type in (INT64, FLOAT64) or not (is_quoted or _has_more_than_numbers(plain))):
-        raise _unclear(name, dressed, _DRESSED[dressed.form])
+    formatted = next((each for each in odd if each.form in _FORMATTED), None)
+    if formatted and (type in (INT64, FLOAT64) or not (is_quoted or _has_more_than_numbers(plain))):
+        raise _unclear(name, formatted, _FORMATTED[formatted.form])
     if not odd or type == STRING:
         return type
     may_be_unit = type in (INT64, FLOAT64) and not is_quoted and plain[-1].last_row > 2
     labels = {Form.TOTAL} if is_quoted else set()
     if any(each.form in labels or (each.form is Form.WORD and not may_be_unit) for each in odd):
         return STRING
-    raise _unclear(name, odd[0], (_DRESSED | _STRAYS)[odd[0].form])
+    raise _unclear(name, odd[0], (_FORMATTED | _STRAYS)[odd[0].form])
 
 
 def has_local_dates(findings: Sequence[Finding]) -> bool:
@@ -62,7 +62,7 @@ def has_local_dates(findings: Sequence[Finding]) -> bool:
 
 
 def is_text(findings: Sequence[Finding]) -> bool:
-    """Whether a STRING column shows more than that it has no values."""
+    """Whether a STRING column has any value other than an empty cell or a placeholder."""
     return any(each.form not in (Form.MISSING, Form.PLACEHOLDER) for each in findings)
 
 
@@ -80,7 +80,7 @@ def read_as(type: Type, text: str, name: str, findings: Sequence[Finding]) -> Va
                 f"row {each.first_row}. Correct the value, or the type in the .schema.json file"
             )
     if any(each.is_untidy for each in findings):
-        text = tidied(text)
+        text = tidy_sql(text)
     by_sql: dict[str, list[Form]] = {}
     for form in (form for form in Form if form in forms and form in readings):
         by_sql.setdefault(readings[form].format(text), []).append(form)
@@ -107,7 +107,7 @@ def _has_more_than_numbers(findings: Sequence[Finding]) -> bool:
 def _date_order(
     readings: dict[Form, str], name: str, findings: Sequence[Finding]
 ) -> dict[Form, str]:
-    """How to read 01/02/2026, which the column's other dates must tell."""
+    """How to read 01/02/2026, judged by the column's other dates."""
     found = {each.form: each for each in reversed(findings)}
     orders = [form for form in found if form in (Form.DAY_FIRST, Form.MONTH_FIRST)]
     fix = "Write it like 2026-01-31"

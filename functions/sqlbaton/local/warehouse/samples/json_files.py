@@ -60,7 +60,7 @@ def stage_json(paths: Sequence[Path], schema: Schema, connection: Connection) ->
 
 
 def _structure(objects: str, connection: Connection) -> _Structure:
-    """DuckDB's own detection would stumble on the keys inside a column of type JSON."""
+    """Merge the structures of all rows. DuckDB's detection fails on keys inside a JSON column."""
     batches = connection.execute(
         f"""SELECT json_structure('[' || string_agg(json, ',') || ']')
         FROM (SELECT json, row_number() OVER () // {_ROWS_AT_ONCE} AS batch FROM {objects})
@@ -77,7 +77,7 @@ def _merged(first: _Structure, second: _Structure) -> _Structure:
         return first
     if isinstance(first, list) and isinstance(second, list):
         return [_merged(first[0], second[0])]
-    if "JSON" in (first, second):  # Which is also the structure of an empty object.
+    if "JSON" in (first, second):  # "JSON" is also the structure of an empty object.
         return next((each for each in (first, second) if isinstance(each, dict)), "JSON")
     types = {_SCALARS.get(each) if isinstance(each, str) else None for each in (first, second)}
     return first if types == {INT64} else "DOUBLE" if types == {INT64, FLOAT64} else "JSON"
@@ -118,5 +118,5 @@ def _type(structure: _Structure, declared: Type | None, path: FieldPath, schema:
             f"column {'.'.join(path)} is declared as {declared}, but holds {given}. "
             f"Declare it {fix} or JSON"
         )
-    # As text, a NUMERIC without quotes would pass through a FLOAT64.
+    # If it were read as text, a NUMERIC without quotes would pass through a FLOAT64.
     return declared if declared in (JSON, NUMERIC) else STRING

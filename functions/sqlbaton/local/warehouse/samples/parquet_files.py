@@ -59,7 +59,7 @@ def stage_parquet(paths: Sequence[Path], schema: Schema, connection: Connection)
 
 
 def _type(duckdb_type: Any, path: FieldPath, schema: Schema, are_decimals: Iterator[bool]) -> Type:
-    """`are_decimals` tells of each DOUBLE in turn whether the file holds a decimal."""
+    """`are_decimals` says, for each DOUBLE in turn, whether the file holds a decimal there."""
     kind = duckdb_type.id.upper()
     if kind == "STRUCT":
         return struct_of(

@@ -24,7 +24,7 @@ def text_files(paths: Sequence[Path]) -> str:
 
 
 def stage(columns: Sequence[Named], source: str, connection: Connection) -> list[Named]:
-    """Fill the table with expressions over a source. Its columns go by position, as c0, c1…"""
+    """Fill the table with expressions over a source. Its columns are named c0, c1 and so on."""
     items = (f"{value.sql} AS c{position}" for position, (_, value) in enumerate(columns))
     listed = ", ".join([f"row_number() OVER () AS {ROW}", *items])
     connection.execute(f"CREATE OR REPLACE TEMP TABLE {STAGED} AS SELECT {listed} FROM {source}")
@@ -32,6 +32,6 @@ def stage(columns: Sequence[Named], source: str, connection: Connection) -> list
 
 
 def quoted(value: object) -> str:
-    """A value of the user's, short enough for a message."""
+    """Quote a value from a sample, shortened to fit in a message."""
     text = str(value).replace("\n", "\\n").replace("\r", "\\r")
     return f'"{text if len(text) <= 80 else text[:79] + "…"}"'

@@ -34,7 +34,7 @@ def refuse_repeated_header(columns: Sequence[Named], connection: Connection) -> 
 
 
 def refuse_totals(columns: Sequence[Named], connection: Connection) -> None:
-    """A last row holds totals if it adds up the rows above, and is labelled or has nothing else."""
+    """Refuse a last row that sums the rows above, and has a label or nothing but sums."""
     [(row,)] = connection.execute(f"SELECT max({ROW}) FROM {STAGED}")
     if not row:
         return

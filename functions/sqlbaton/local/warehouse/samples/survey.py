@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqlbaton.local.warehouse.connection import Connection
-from sqlbaton.local.warehouse.samples.forms import COMMON, Form, matches, tidied
+from sqlbaton.local.warehouse.samples.forms import COMMON, Form, matches, tidy_sql
 from sqlbaton.local.warehouse.samples.staging import ROW, STAGED
 
 _FIRST_ROWS = 100
@@ -16,7 +16,7 @@ class Cells(NamedTuple):
     """The text of a column, or of a field within one."""
 
     sql: str  # Over the staged table.
-    is_list: bool  # Whether a row has a list of them.
+    is_list: bool  # Whether each row has a list of values.
 
 
 class Finding(NamedTuple):
@@ -25,13 +25,13 @@ class Finding(NamedTuple):
     form: Form
     has_time: bool
     is_untidy: bool
-    example: str  # From the first row.
+    example: str  # The value in `first_row`.
     first_row: int
     last_row: int  # Exact only for an uncommon form.
 
 
 def survey(texts: Sequence[Cells], connection: Connection) -> list[list[Finding]]:
-    """Classify the first rows, and then only those values that are unlike theirs."""
+    """Classify the first rows, and then only the later values that have other forms."""
     findings: list[list[Finding]] = [[] for _ in texts]
     if not texts:
         return findings
@@ -49,7 +49,7 @@ def survey(texts: Sequence[Cells], connection: Connection) -> list[list[Finding]
 
 
 def is_prose(finding: Finding) -> bool:
-    """Whether it makes its column text. A word in the first row alone may be a unit."""
+    """Whether the finding makes its column text. A word in only the first row may be a unit."""
     return finding.form is Form.OTHER or (finding.form is Form.WORD and finding.last_row > 1)
 
 
@@ -66,7 +66,7 @@ def _classify(
     found = connection.execute(
         f"""SELECT position, CASE {tests} END, contains(tidy, ':'), bool_or(tidy <> cell),
             arg_min(tidy, {ROW}), min({ROW}) AS first_row, max({ROW})
-        FROM (SELECT *, {tidied("cell")} AS tidy FROM ({_cells(texts, rows)}) WHERE {is_new})
+        FROM (SELECT *, {tidy_sql("cell")} AS tidy FROM ({_cells(texts, rows)}) WHERE {is_new})
         GROUP BY ALL ORDER BY first_row, 2"""
     )
     for position, form, *facts in found:

@@ -6,7 +6,7 @@ from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.errors import QueryError
 from sqlbaton.googlesql.origins import is_volatile
 from sqlbaton.googlesql.resolver.aggregates import GATHERING
-from sqlbaton.googlesql.resolver.grouping import shape
+from sqlbaton.googlesql.resolver.grouping import expression_key
 from sqlbaton.googlesql.types import BIGNUMERIC, FLOAT64, INT64, NUMERIC, STRING, array_of
 from sqlbaton.local.warehouse.failures import Unsupported
 from sqlbaton.local.warehouse.sql_types import refuse_lacking
@@ -27,7 +27,7 @@ from sqlbaton.local.warehouse.writer.values import (
     text,
 )
 
-# These gather an array, which ORDER BY sorts and LIMIT cuts.
+# The functions that this module writes itself.
 WITHOUT_MACROS = (
     *GATHERING,
     "PERCENTILE_CONT",
@@ -38,7 +38,7 @@ WITHOUT_MACROS = (
 _STATISTICS = ("STDDEV", "VAR", "COVAR", "CORR")  # How their names start.
 
 
-class Folder:
+class AggregateWriter:
     """Writes the aggregate or window calls over one input."""
 
     def __init__(self, input: Rows, writer: Writer) -> None:
@@ -63,7 +63,11 @@ class Folder:
             raise error.at(node.span) from None
 
     def _argument(self, node: tree.Expression) -> Value:
-        """A body may repeat an argument. And DuckDB gives an aggregate of outer columns away."""
+        """Write an argument, as a column of the input where that is needed.
+
+        A macro may evaluate its argument twice, and DuckDB moves an aggregate of only outer
+        columns to the outer query.
+        """
         value = self._writer.value(node)
         if isinstance(node, tree.Reference | tree.Literal):
             return value
@@ -85,15 +89,10 @@ class Folder:
                 raise Unsupported(f"HAVING MAX or HAVING MIN in {name}")
             name = "MAX_BY" if node.having.descending else "MIN_BY"
             arguments.append(self._argument(node.having.operands[0]))
-        refuse_lacking(
-            *(
-                e.type
-                for e in arguments
-                if not e.type.fields or node.distinct or name.startswith("APPROX_")
-            )
-        )
+        compares_whole = node.distinct or name.startswith("APPROX_")
+        refuse_lacking(*(e.type for e in arguments if compares_whole or not e.type.fields))
         if name in GATHERING:
-            return self._gathered(node, arguments, conditions, window)
+            return self._array_aggregate(node, arguments, conditions, window)
         if name.startswith("PERCENTILE_") and node.over:
             return self._percentile(node, node.over, *arguments)
         over = _filter(conditions) + window
@@ -125,7 +124,7 @@ class Folder:
         result = expand(match, clauses)
         return _top(node, result) if name == "TOP TOTALS" else result
 
-    def _gathered(
+    def _array_aggregate(
         self, node: tree.Aggregation, arguments: list[Value], conditions: list[str], window: str
     ) -> Value:
         element, *others = arguments
@@ -137,7 +136,10 @@ class Folder:
         if (
             node.distinct
             and keys
-            and any(shape(e.operands[0]) != shape(node.operands[0]) for e in node.order)
+            and any(
+                expression_key(e.operands[0]) != expression_key(node.operands[0])
+                for e in node.order
+            )
         ):
             raise Unsupported(f"DISTINCT in {node.name} with ORDER BY on something else")
         sql = f"list({'DISTINCT ' * node.distinct}{gathered}{order_by(keys)})"
@@ -155,7 +157,7 @@ class Folder:
     def _percentile(
         self, node: tree.Aggregation, over: tree.Over, value: Value, fraction: Value
     ) -> Value:
-        """Take the rows at the two ranks nearest to the percentile. DuckDB's own is not exact."""
+        """Take the rows at the two ranks nearest to the percentile. DuckDB's is not exact."""
         window = f"OVER ({self._window(tree.Over(over.partition))})"
         has_nulls, is_discrete = node.nulls == "RESPECT", node.name == "PERCENTILE_DISC"
         count = self.column(
@@ -211,7 +213,7 @@ def _filter(conditions: Sequence[str]) -> str:
 
 
 def _widened(number: Value) -> Value:
-    """A RANGE frame may reach past the greatest value of its key's type."""
+    """Convert a RANGE frame's key or distance, so that their sum cannot overflow."""
     if number.type == BIGNUMERIC:
         raise Unsupported("a RANGE frame with a distance over BIGNUMERIC")
     if number.type == NUMERIC:
@@ -222,7 +224,7 @@ def _widened(number: Value) -> Value:
 
 
 def _top(node: tree.Aggregation, found: Value) -> Value:
-    """The macro gives each value with its total as text."""
+    """Make the result of APPROX_TOP_COUNT or _SUM from the macro's values and totals as text."""
     _, (name, type) = node.type.element.fields
 
     def entry(pair: Value) -> Value:

@@ -15,7 +15,7 @@ from sqlbaton.local.warehouse.writer.macros import call, macros
 from sqlbaton.local.warehouse.writer.state import Rules, Writer, has_subquery, inside
 from sqlbaton.local.warehouse.writer.values import Value, constant, each, fields, null, once
 
-# On BYTES, each works as it does on text that has one character for each byte.
+# These run on BYTES by converting them to text with one character for each byte.
 _BYTE_FOR_CHARACTER = set(
     """EDIT_DISTANCE ENDS_WITH INSTR LEFT LIKE LPAD LTRIM REGEXP_CONTAINS REGEXP_EXTRACT
     REGEXP_EXTRACT_ALL REGEXP_REPLACE REGEXP_SUBSTR REPEAT REPLACE REVERSE RIGHT RPAD
@@ -41,21 +41,18 @@ def _call(node: tree.Call, writer: Writer) -> Value:
 
     def apply(*given: Value) -> Value:
         count = len(given) - len(node.names)
-        return _applied(name, *given[:count], **dict(zip(node.names, given[count:], strict=True)))
+        return _apply(name, *given[:count], **dict(zip(node.names, given[count:], strict=True)))
 
     result = safely(values, apply) if node.is_safe else apply(*values)
-    # A result such as that of ERROR() has no type of its own.
-    return (
-        result
-        if result.type == node.type
-        else Value(f"{result.sql}::{duckdb_type(node.type)}", node.type)
-    )
+    if result.type != node.type:  # The result of ERROR() has no type of its own.
+        return Value(f"{result.sql}::{duckdb_type(node.type)}", node.type)
+    return result
 
 
-def _applied(name: str, /, *arguments: Value, **named: Value) -> Value:
+def _apply(name: str, /, *arguments: Value, **named: Value) -> Value:
     if name in _BYTE_FOR_CHARACTER and arguments[0].type == BYTES:
-        result = _applied(name, *(_recoded("BYTES AS TEXT", e) for e in arguments), **named)
-        return _recoded("TEXT AS BYTES", result)
+        result = _apply(name, *(_recode("BYTES AS TEXT", e) for e in arguments), **named)
+        return _recode("TEXT AS BYTES", result)
     if name in dates.FUNCTIONS:
         return dates.FUNCTIONS[name](name, *arguments)
     if name in _BY_VALUE and not named:
@@ -63,7 +60,7 @@ def _applied(name: str, /, *arguments: Value, **named: Value) -> Value:
     return call(name, *arguments, **named)
 
 
-def _recoded(how: str, value: Value) -> Value:
+def _recode(how: str, value: Value) -> Value:
     source = BYTES if how.startswith("BYTES") else STRING
     if value.type == array_of(source):
         return each(value, partial(call, how))
@@ -75,7 +72,7 @@ def _null_if(*arguments: Value) -> Value:
 
 
 def _with_group(name: str, subject: Value, pattern: Value, *rest: Value) -> Value:
-    """The pattern's one capturing group counts, or else the whole match."""
+    """Extract the pattern's capturing group, or the whole match if it has no group."""
     if isinstance(pattern.constant, str):
         group = constant(capturing_group(pattern.constant), INT64)
     else:

@@ -28,7 +28,7 @@ _AS_IN_DUCKDB = {
 
 
 def cast(value: Value, to: Type) -> Value:
-    """The resolver has made sure that BigQuery allows it."""
+    """Write a cast. The resolver has checked that BigQuery allows the cast."""
     if value.type == to:
         return value
     if value.type.kind == to.kind == "ARRAY":
@@ -38,7 +38,7 @@ def cast(value: Value, to: Type) -> Value:
     if value.type == NULL or (value.type.kind, to.kind) in _AS_IN_DUCKDB:
         return Value(f"{value.sql}::{duckdb_type(to)}", to, is_simple=value.is_simple)
     if value.type == STRING and value.constant is not None and to.kind in FROM_TEXT:
-        with suppress(QueryError):  # Left to fail when it is evaluated, which it may never be.
+        with suppress(QueryError):  # Bad text fails only if the cast is evaluated.
             return constant(FROM_TEXT[to.kind](value.constant), to)
     refuse_lacking(value.type, to)
     return call(f"CAST_AS_{to.kind}", value)

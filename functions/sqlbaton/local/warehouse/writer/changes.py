@@ -25,7 +25,7 @@ _Given = Iterable[tuple[TableColumn, Value]]
 def write_change(
     node: tree.Insert | tree.Change, key: Key, table: Relation, writer: Writer
 ) -> list[str]:
-    """The last statement makes the change. Any before it fail where BigQuery would."""
+    """The last statement makes the change. An earlier one checks for BigQuery's errors."""
     if isinstance(node, tree.Insert):
         return [_insert(node, key, table, writer)]
     stored = (value for _, value in stored_columns(table, "_stored."))
@@ -73,7 +73,7 @@ def _values(row: Sequence[Named]) -> str:
     return f"({listed(value for _, value in row)})"
 
 
-def _held(given: _Given, table: Relation) -> list[Named]:
+def _stored_values(given: _Given, table: Relation) -> list[Named]:
     """The values as the table's columns hold them."""
     columns, held = {column.name: column for column in table.columns}, []
     for column, value in given:
@@ -91,17 +91,19 @@ def _held(given: _Given, table: Relation) -> list[Named]:
 
 
 def _whole_row(given: _Given, table: Relation) -> list[Named]:
-    row = _held(given, table)
+    row = _stored_values(given, table)
     listed_names = {name for name, _ in row}
     rest = (TableColumn(c.name, c.type) for c in table.columns if c.name not in listed_names)
-    row += _held(((column, null(column.type)) for column in rest), table)
+    row += _stored_values(((column, null(column.type)) for column in rest), table)
     if table.pseudocolumns and INGESTION_TIME.name not in listed_names:
         row.append(Named(INGESTION_TIME.name, ingestion_time(table)))
     return row
 
 
 def _set(when: tree.When, table: Relation, writer: Writer) -> str:
-    held = _held(((column, writer.value(value)) for column, value in when.assignments), table)
+    held = _stored_values(
+        ((column, writer.value(value)) for column, value in when.assignments), table
+    )
     return f"SET {', '.join(f'{duckdb_name(name)} = {value.sql}' for name, value in held)}"
 
 
@@ -113,7 +115,7 @@ def _action(when: tree.When, table: Relation, writer: Writer) -> str:
 
 
 def _one_match_each(key: Key, source: str, condition: str) -> str:
-    """DuckDB would quietly take any one of the matches."""
+    """A query that fails if a target row has two matches. DuckDB would pick one silently."""
     numbered = f'(SELECT *, row_number() OVER () AS "$row" FROM {key.duckdb}) AS _stored'
     return (
         f'SELECT CASE WHEN count(*) > count(DISTINCT "$row") THEN {_TOO_MANY_MATCHES} END'

@@ -1,6 +1,6 @@
 """The date and time functions that take a date part, such as MONTH or WEEK(MONDAY).
 
-Each works on a civil time, which is a DuckDB TIMESTAMP, and converts to and from that.
+Each converts its argument to a civil time, which is a DuckDB TIMESTAMP, and the result back.
 """
 
 from collections.abc import Callable, Sequence
@@ -76,7 +76,7 @@ def _truncated(civil: str, part: str) -> str:
 
 def _truncate(name: str, moment: Value, part: Value, *zone: Value) -> Value:
     if zone and part.constant in _MICROSECONDS:
-        # By subtraction, as the hour that daylight saving repeats has no one instant.
+        # Subtract, because a civil time is ambiguous in the hour that daylight saving repeats.
         return call("TRUNCATE CLOCK", moment, *zone, constant(_MICROSECONDS[part.constant], INT64))
     start = _truncated(_civil(moment, zone), part.constant)
     if part.constant in _WEEKS:  # The first week starts before the year 1.
@@ -85,14 +85,13 @@ def _truncate(name: str, moment: Value, part: Value, *zone: Value) -> Value:
 
 
 def _difference(name: str, last: Value, first: Value, word: Value) -> Value:
+    """Count the whole units between two TIMESTAMPs, or the boundaries between other values."""
     end, start, part = _civil(last), _civil(first), word.constant
-    if last.type == TIMESTAMP:  # Counts whole units. For the other types, boundaries crossed count.
-        unit = _MICROSECONDS.get(part, _DAY)
-        return Value(f"((epoch_us({end}) - epoch_us({start})) // {unit})", INT64)
     if part in _MONTHS or part == "ISOYEAR":
         return Value(f"date_diff('{part}', {start}, {end})", INT64)
     unit = _MICROSECONDS.get(part, _DAY if part == "DAY" else 7 * _DAY)
-    end, start = _truncated(end, part), _truncated(start, part)
+    if last.type != TIMESTAMP:
+        end, start = _truncated(end, part), _truncated(start, part)
     return Value(f"((epoch_us({end}) - epoch_us({start})) // {unit})", INT64)
 
 

@@ -10,7 +10,7 @@ from sqlbaton.googlesql.syntax import Literal
 from sqlbaton.googlesql.types import BYTES, JSON, STRING, Type, struct_of
 from sqlbaton.local.warehouse.failures import Unsupported
 from sqlbaton.local.warehouse.natives.javascript import SCALARS
-from sqlbaton.local.warehouse.natives.registry import described
+from sqlbaton.local.warehouse.natives.registry import encode_type
 from sqlbaton.local.warehouse.sql_types import duckdb_text, duckdb_type
 from sqlbaton.local.warehouse.writer.casts import cast
 from sqlbaton.local.warehouse.writer.macros import call, typed
@@ -30,7 +30,7 @@ def call_of(routine: Routine, arguments: Sequence[Value], is_safe: bool) -> Valu
     source = json.dumps([", ".join(p.name for p in routine.parameters), body.value])
     # DuckDB would call a function of constants once for all rows.
     heading = [
-        *map(duckdb_text, (routine.name, source, described(returns))),
+        *map(duckdb_text, (routine.name, source, encode_type(returns))),
         str(is_safe),
         "0" if routine.is_deterministic else "random()",
     ]

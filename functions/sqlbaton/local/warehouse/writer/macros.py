@@ -3,7 +3,7 @@
     FUNCTION NAME, OTHER_NAME (a TYPE, b TYPE = default, c TYPE...) RETURNS TYPE AS body;
 
 The types are GoogleSQL's and the body is DuckDB's, with `$a` for an argument. The resolver has
-coerced the arguments, so the first declaration that has their very types applies. `A|B` makes one
+coerced the arguments, so the first declaration with exactly their types applies. `A|B` makes one
 declaration of each alternative, `T` and `ANY` are any type, and `TYPED` hands a Python function the
 argument's type before its value. An AGGREGATE or WINDOW marks with `$distinct`, `$nulls` and
 `$over` where those clauses go. A `CREATE MACRO` is a helper that DuckDB expands.
@@ -19,7 +19,7 @@ from typing import NamedTuple
 from sqlbaton.googlesql.functions import T, declared_type
 from sqlbaton.googlesql.types import Type, array_of
 from sqlbaton.local.warehouse.failures import Unsupported
-from sqlbaton.local.warehouse.natives.registry import described
+from sqlbaton.local.warehouse.natives.registry import encode_type
 from sqlbaton.local.warehouse.sql_types import KEPT_AS_TEXT, duckdb_text, refuse_lacking
 from sqlbaton.local.warehouse.writer.values import Value, at_any_depth, failure, once
 
@@ -43,7 +43,7 @@ class Macro(NamedTuple):
     parameters: tuple[Parameter, ...]
     returns: Type
     body: str
-    binds_arguments: bool  # Whether it would evaluate one twice, or where no subquery may stand.
+    binds_arguments: bool  # Whether the body repeats an argument, or cannot hold a subquery.
 
 
 class Match(NamedTuple):
@@ -95,7 +95,7 @@ def expand(match: Match, clauses: Mapping[str, str] | None = None) -> Value:
 
 
 def for_python(value: Value) -> Value:
-    """Make text of the values that DuckDB cannot hand to Python whole."""
+    """Convert to text the values that DuckDB cannot pass to Python exactly."""
     return at_any_depth(
         value, (*KEPT_AS_TEXT, "INTERVAL"), lambda each: call("CAST_AS_STRING", each)
     )
@@ -104,7 +104,7 @@ def for_python(value: Value) -> Value:
 def typed(value: Value) -> str:
     """Two arguments for a Python function: the type, and the value."""
     refuse_lacking(value.type)
-    return f"{duckdb_text(described(value.type))}, {for_python(value).sql}"
+    return f"{duckdb_text(encode_type(value.type))}, {for_python(value).sql}"
 
 
 @cache

@@ -30,19 +30,19 @@ def _arithmetic(node: tree.Call, writer: Writer) -> Value:
         overflows = " AND ".join([f"NOT isfinite({result})", *dict.fromkeys(finite)])
         return Value(f"CASE WHEN {overflows} THEN {_OVERFLOW} ELSE {result} END", FLOAT64)
 
-    could_overflow = node.type == FLOAT64 and len(leaves) > 1 and not all(map(_is_modest, leaves))
+    could_overflow = node.type == FLOAT64 and len(leaves) > 1 and not all(map(_is_moderate, leaves))
     return once(operands, checked) if could_overflow else _computed(steps, operands)
 
 
-def _is_modest(operand: tree.Expression) -> bool:
-    """Whether it is far from the greatest and the smallest FLOAT64."""
+def _is_moderate(operand: tree.Expression) -> bool:
+    """Whether the operand is known to be far from the greatest and the smallest FLOAT64."""
     if isinstance(operand, tree.Literal):
         return not operand.value or 1e-20 < abs(operand.value) < 1e20
     return isinstance(operand, tree.Cast) and operand.operands[0].type.kind in ("INT64", "NUMERIC")
 
 
 def _postfix(formula: tree.Expression) -> list[_Step]:
-    """Generated SQL has very long sums, so this does without recursion."""
+    """Generated SQL has very long sums, so this function does not recurse."""
     steps: list[_Step] = []
     pending = [formula]
     while pending:
@@ -79,13 +79,13 @@ def _case(node: tree.Call, writer: Writer) -> Value:
     if len(node.operands) % 2:
         return chosen()
     subject = writer.value(node.operands[0])
-    if is_volatile(node.operands[0]):  # It is drawn once, not for each WHEN.
+    if is_volatile(node.operands[0]):  # Evaluate it once, and not for each WHEN.
         return once([subject], chosen, has_subquery(*branches, last))
     return chosen(subject)
 
 
 def _not(node: tree.Call, writer: Writer) -> Value:
-    """DuckDB joins by a hash on IS NOT DISTINCT FROM, and by every pair on NOT (IS DISTINCT …)."""
+    """DuckDB uses a hash join for IS NOT DISTINCT FROM, but not for NOT (IS DISTINCT FROM)."""
     match node.operands[0]:
         case tree.Call(name="IS DISTINCT FROM", operands=(left, right)):
             return compare("IS NOT DISTINCT FROM", writer.value(left), writer.value(right))
@@ -116,7 +116,7 @@ def _if_error(node: tree.Call, writer: Writer) -> Value:
     if has_subquery(node.operands[0]):
         raise Unsupported(f"a subquery in {node.name}")
     tried, *fallback = map(writer.value, node.operands)
-    boxed = f"TRY([{tried.sql}])"  # The box tells a NULL result from a failure.
+    boxed = f"TRY([{tried.sql}])"  # The list tells a NULL result from a failure.
     if node.name == "ISERROR":
         return Value(f"({boxed} IS NULL)", BOOL)
     return Value(f"coalesce({boxed}, [{fallback[0].sql if fallback else 'NULL'}])[1]", tried.type)

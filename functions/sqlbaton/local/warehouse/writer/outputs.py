@@ -28,9 +28,9 @@ from sqlbaton.local.warehouse.writer.values import (
 
 
 class Query(NamedTuple):
-    """The SQL of each column, and of each sort key, is its name within `source`."""
+    """A written query. The SQL of each column and sort key is its name within `source`."""
 
-    source: str  # Fit to follow FROM.
+    source: str  # A FROM item.
     columns: Sequence[Named]
     order: Sequence[SortKey] = ()
 
@@ -46,7 +46,7 @@ class Demand(NamedTuple):
 class Source(Table, frozen=True, eq=False):
     """A table as the local warehouse reads it."""
 
-    sql: str  # Fit to follow FROM. It gives the columns in order, up to any that are `lacking`.
+    sql: str  # A FROM item. It gives the columns in order, without the `lacking` ones.
     lacking: int = 0  # How many of the last columns only BigQuery can fill.
     demands: tuple[Demand, ...] = ()
 
@@ -106,7 +106,7 @@ def ingestion_time(table: Relation, given: Value | None = None) -> Value:
 
 
 def fitted(value: Value, column: Field) -> Value:
-    """What the column holds when it is given a value of its type."""
+    """Round a value to the column's scale, and check its length or precision."""
     value = storable(value, column.name)
     if not column.limits:
         return value

@@ -8,7 +8,7 @@ from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.types import INT64, UNKNOWN
 from sqlbaton.local.warehouse.failures import Unsupported
 from sqlbaton.local.warehouse.sql_types import refuse_lacking
-from sqlbaton.local.warehouse.writer.aggregates import Folder
+from sqlbaton.local.warehouse.writer.aggregates import AggregateWriter
 from sqlbaton.local.warehouse.writer.comparisons import sort_key
 from sqlbaton.local.warehouse.writer.outputs import Query, Source
 from sqlbaton.local.warehouse.writer.state import Rows, Rules, Writer, inside
@@ -38,7 +38,7 @@ def query(node: tree.Query, writer: Writer, keeps_order: bool, is_derived: bool 
 
 
 def chained(branches: Sequence[str], operator: str) -> str:
-    """Nest a long union evenly, as DuckDB limits depth."""
+    """Join the branches of a set operation. Nest a long one evenly, as DuckDB limits depth."""
     if len(branches) <= _MOST_CHAINED or operator.startswith("EXCEPT"):
         return f"({f' {operator} '.join(branches)})"
     half = len(branches) // 2
@@ -129,24 +129,24 @@ def _sample(node: tree.Sample, writer: Writer) -> Rows:
 
 
 def _compute(node: tree.Compute, writer: Writer) -> Rows:
-    folder = Folder(writer.rows(node.input), writer)
-    items = [writer.define(each, _computed(each.value, folder, writer)) for each in node.columns]
-    return folder.input.adding(items)
+    calls = AggregateWriter(writer.rows(node.input), writer)
+    items = [writer.define(each, _computed(each.value, calls, writer)) for each in node.columns]
+    return calls.input.adding(items)
 
 
-def _computed(value: tree.Expression, folder: Folder, writer: Writer) -> Value:
-    return folder.call(value) if isinstance(value, tree.Aggregation) else writer.value(value)
+def _computed(value: tree.Expression, calls: AggregateWriter, writer: Writer) -> Value:
+    return calls.call(value) if isinstance(value, tree.Aggregation) else writer.value(value)
 
 
 def _aggregate(node: tree.Aggregate, writer: Writer) -> Rows:
-    folder = Folder(writer.rows(node.input), writer)
+    calls = AggregateWriter(writer.rows(node.input), writer)
     refuse_lacking(*(key.type for key in node.keys))
     if node.sets is None:
         keys = [writer.define(key, writer.value(key.value)) for key in node.keys]
         groups = ", ".join(str(n + 1) for n in range(len(keys))) or "()"
     else:
         # DuckDB would take two keys for one if it found their expressions equal.
-        writer.columns |= {key: folder.column(writer.value(key.value)) for key in node.keys}
+        writer.columns |= {key: calls.column(writer.value(key.value)) for key in node.keys}
         keys = [writer.columns[key].sql for key in node.keys]
         sets = (f"({', '.join(writer.columns[key].sql for key in each)})" for each in node.sets)
         groups = f"GROUPING SETS ({', '.join(sets)})"
@@ -155,12 +155,12 @@ def _aggregate(node: tree.Aggregate, writer: Writer) -> Rows:
             each,
             Value("0::BIGINT", INT64)
             if node.sets is None and _is_grouping(each)
-            else _computed(each.value, folder, writer),
+            else _computed(each.value, calls, writer),
         )
         for each in node.aggregates
     ]
     items = [*keys, *items] or ["count(*)"]
-    return Rows(folder.input.select(items, f" GROUP BY {groups}" * (groups != "()")))
+    return Rows(calls.input.select(items, f" GROUP BY {groups}" * (groups != "()")))
 
 
 def _is_grouping(column: tree.Column) -> bool:
@@ -170,10 +170,8 @@ def _is_grouping(column: tree.Column) -> bool:
 def _sort(node: tree.Sort, writer: Writer) -> Rows:
     rows, items, order = writer.rows(node.input), [], []
     for key in node.keys:
-        name, (sql, direction) = (
-            writer.name(UNKNOWN).sql,
-            sort_key(key, writer.value(key.operands[0])),
-        )
+        name = writer.name(UNKNOWN).sql
+        sql, direction = sort_key(key, writer.value(key.operands[0]))
         items.append(f"{sql} AS {name}")
         order.append(SortKey(name, direction))
     return rows.adding(items)._replace(order=order)

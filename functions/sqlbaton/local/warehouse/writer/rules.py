@@ -1,12 +1,12 @@
-"""The way in to the writer: a rule for each kind of node in the resolved tree."""
+"""The writer's entry point: a rule for each kind of node in the resolved tree."""
 
 from collections.abc import Mapping
 
-from sqlbaton.local.warehouse.writer import calls, leaves, relations, subqueries
+from sqlbaton.local.warehouse.writer import calls, expressions, relations, subqueries
 from sqlbaton.local.warehouse.writer.state import Writer
 from sqlbaton.local.warehouse.writer.values import Value
 
-_RULES = {**leaves.RULES, **calls.RULES, **subqueries.RULES, **relations.RULES}
+_RULES = {**expressions.RULES, **calls.RULES, **subqueries.RULES, **relations.RULES}
 
 
 def new_writer(variables: Mapping[str, Value] | None = None) -> Writer:

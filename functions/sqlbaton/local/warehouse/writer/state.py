@@ -1,4 +1,4 @@
-"""What the writing of one statement keeps track of."""
+"""The writer's state for one statement: the names that it has given to columns and tables."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ Rules = Mapping[type, Callable[[Any, "Writer"], Any]]
 class Rows(NamedTuple):
     """A written relation. No two of its columns have one name, so none needs a qualifier."""
 
-    source: str = ""  # Fit to follow FROM. Empty for one row of no columns.
+    source: str = ""  # What follows FROM. Empty for one row of no columns.
     conditions: tuple[str, ...] = ()
     order: Sequence[SortKey] = ()  # DuckDB forgets the order of a subquery, so it is carried along.
     is_join: bool = False
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 
     @property
     def whole(self) -> str:
-        """Fit to be one side of a join."""
+        """The relation as a single FROM item, which can be one side of a join."""
         if self.conditions or not self.source:
             return self.select(["*"] * bool(self.source))
         return f"({self.source})" if self.is_join else self.source
@@ -84,13 +84,13 @@ class Writer:
         return name.sql
 
     def define(self, column: tree.Column, value: Value) -> str:
-        """An item of a SELECT list."""
+        """Name a column, and return its item for a SELECT list."""
         return f"{value.sql} AS {self.declare(column)}"
 
 
 @contextmanager
 def inside(definition: str) -> Iterator[None]:
-    """Name the stored definition that an error is in. Its place becomes that of the use."""
+    """Mark any error as inside a view or a routine. The error then points at the use."""
     try:
         yield
     except QueryError as error:

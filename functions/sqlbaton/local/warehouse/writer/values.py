@@ -18,7 +18,7 @@ _PARAMETERS = count(1)  # No two lambdas share a name, so none can hide another'
 class Value(NamedTuple):
     sql: str  # Needs no parentheses, wherever it is put.
     type: Type
-    constant: Any = None  # What it is in Python, where that is known before running.
+    constant: Any = None  # The value in Python, if it is known before the SQL runs.
     is_simple: bool = False  # A name or a literal, which is as cheap to repeat as to bind.
 
 
@@ -139,7 +139,7 @@ def each(elements: Value, body: Callable[[Value], Value]) -> Value:
 
 
 def rebuilt(whole: Value, new_fields: Callable[[Value], Sequence[Named]]) -> Value:
-    """Make one struct from another, unless that is NULL."""
+    """Make one struct from the fields of another. NULL stays NULL."""
 
     def unless_null(given: Value) -> Value:
         made = struct(new_fields(given))

@@ -1,9 +1,8 @@
-"""Literals, names, casts, and the making and reading of arrays and structs."""
+"""Literals, names, casts, and the constructors and subscripts of arrays and structs."""
 
 from functools import reduce
 
 from sqlbaton.googlesql import syntax, tree
-from sqlbaton.googlesql.catalog import UNLISTED
 from sqlbaton.googlesql.errors import Code, QueryError, Span
 from sqlbaton.googlesql.literals import FROM_TEXT
 from sqlbaton.googlesql.resolver import names
@@ -108,7 +107,7 @@ def _cast(node: syntax.Cast, scope: Scope) -> Expression:
     if format:
         _check_format(value.type, to, has_zone=len(format) > 1)
     elif coercible(value, to) and value.type.kind not in ("STRING", "STRUCT"):
-        # A literal keeps its digits. One that does not fit fails only if it is ever cast.
+        # Coercion keeps a literal's digits. A literal that does not fit fails only at run time.
         try:
             value = coerce(value, to)
         except QueryError:
@@ -187,7 +186,7 @@ def _let(node: syntax.Let, scope: Scope) -> Expression:
 
 
 def _misplaced(node: syntax.Node, scope: Scope) -> Expression:
-    what = f"A {UNLISTED} can stand only in a SELECT list or in COUNT(*)"
+    what = "A * can stand only in a SELECT list or in COUNT(*)"
     message = what if isinstance(node, syntax.Star) else "A table cannot stand for a value"
     raise QueryError(message, Code.INVALID_ARGUMENT)
 

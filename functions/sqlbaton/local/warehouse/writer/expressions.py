@@ -1,4 +1,4 @@
-"""Literals, names, casts, and the making and reading of arrays and structs."""
+"""Literals, names, casts, and the constructors and fields of arrays and structs."""
 
 from sqlbaton.googlesql import tree
 from sqlbaton.googlesql.types import JSON

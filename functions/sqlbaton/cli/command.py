@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sqlbaton.cli.dataform import refuse_if_dataforms
+from sqlbaton.cli.dataform import refuse_if_unsupported
 from sqlbaton.cli.terminal.output import print_diagnostics, print_json
 from sqlbaton.service.stdio import write_utf8
 from sqlbaton_compiler.model.errors import Diagnostic, NotFound, UsageError, UserError
@@ -14,7 +14,7 @@ from sqlbaton_compiler.settings.file_names import holds_project
 
 FAILED = 1
 BAD_USAGE = 2
-UNSET_ADVICE = "If a variable gives it, set the variable."
+UNSET_ADVICE = "If it comes from a shell variable, set the variable."
 
 
 class ListOption(click.Option):
@@ -42,13 +42,13 @@ class Command(click.Command):
                 self._refuse_missing_values(ctx, args)
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            refuse_if_dataforms(error.option_name, ctx)
+            refuse_if_unsupported(error.option_name, ctx)
             raise
 
     def _refuse_missing_values(self, ctx: click.Context, args: list[str]) -> None:
-        """An unset shell variable must never mean the default, which is often production.
+        """Refuse what an unset shell variable leaves, since the default is often production.
 
-        In quotes it gives an empty value. Without them, the next flag is taken for the value.
+        A quoted variable gives an empty value. An unquoted one makes the next flag the value.
         """
         flags = {flag for each in self.params for flag in each.opts if flag.startswith("-")}
         texts, _, given = self.make_parser(ctx).parse_args(list(args))
@@ -63,7 +63,7 @@ class Command(click.Command):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # Click ends quietly when a reader such as `head` leaves.
+            raise  # Click ends quietly when a reader such as `head` closes the pipe.
         except OSError as error:
             failure = UserError(
                 Diagnostic(
@@ -96,6 +96,6 @@ def _repeat_list_flags(args: list[str], flags: set[str]) -> list[str]:
 
 
 def _names_the_folder(word: str) -> bool:
-    """Inside a project, a tag may well be spelled like one of its folders, such as `tests`."""
+    """Whether a word is the DIR argument, and not a tag named like a folder such as `tests`."""
     is_folder = os.path.isdir(word)  # noqa: PTH112  Path.is_dir raises for a name that is too long.
     return is_folder and (holds_project(Path(word)) or not holds_project(Path()))

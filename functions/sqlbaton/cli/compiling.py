@@ -1,4 +1,4 @@
-"""Compiles a project for a command that goes on to use it."""
+"""Compiles a project for the commands that need its graph."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def compile_cleanly(root: Path, options: CompileOptions) -> Graph:
-    """Compile for a command that needs a sound graph, and show any warnings."""
+    """Compile a project, raise its errors and print its warnings."""
     from sqlbaton_compiler.project import compile_project
 
     graph = compile_project(root, options)
@@ -38,8 +38,8 @@ def analyse(root: Path, graph: Graph) -> "Analysis":
     return Checker(SampleSchemas(root)).check(graph)
 
 
-def foresee(root: Path, graph: Graph, ledger: "Ledger", run: str) -> None:
-    """Give a dry run the results of `check`. On BigQuery, the rest is BigQuery's to check."""
+def store_check_results(root: Path, graph: Graph, ledger: "Ledger", run: str) -> None:
+    """Store the results of `check` for a dry run. The samples are used only on DuckDB."""
     from sqlbaton.analysis.check import Checker
     from sqlbaton.engine.execution.dry_run import Checked
 
@@ -60,7 +60,7 @@ def version_of(root: Path, graph: Graph) -> "Version":
 
 @contextmanager
 def open_base(root: Path, options: CompileOptions, comparison: Comparison) -> Iterator["Version"]:
-    """Compile the project as it was. Its warnings are no longer anyone's concern."""
+    """Compile the project at a git ref, and ignore its warnings."""
     from sqlbaton.git.revisions import project_at
     from sqlbaton_compiler.project import compile_project
 
@@ -74,7 +74,7 @@ def open_base(root: Path, options: CompileOptions, comparison: Comparison) -> It
 def compare(
     root: Path, options: CompileOptions, graph: Graph, selectors: Sequence[str]
 ) -> dict[str, tuple[str, ...]]:
-    """Answer the selectors that name a git ref."""
+    """Return the actions that each `changed:` or `affected:` selector matches."""
     from sqlbaton.analysis.comparing import compared
 
     opening = partial(open_base, root, options)

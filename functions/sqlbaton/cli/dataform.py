@@ -8,7 +8,7 @@ _CREDENTIALS = (
 )
 REFUSED = {
     "init-creds": _CREDENTIALS,
-    "install": "Each compile fetches the packages that package.json names, so none is installed.",
+    "install": "Each compile fetches the packages that package.json names.",
     "--action-retry-limit": (
         "A job that fails with a transient error is tried up to four times, if that is safe."
         " List other scripts that may be repeated under `idempotent` in sqlbaton.yaml."
@@ -22,11 +22,11 @@ REFUSED = {
         " defaultIcebergConfig to workflow_settings.yaml."
     ),
     "--jit-timeout": "Only Dataform's service runs just-in-time actions.",
-    "--job-prefix": "A job's id is what stops a write from happening twice. Use --job-labels.",
+    "--job-prefix": "SQLBaton chooses job ids so that no write happens twice. Use --job-labels.",
     "--version": "It goes before the command: `sqlbaton --version`.",
 }
 
 
-def refuse_if_dataforms(word: str, context: click.Context) -> None:
+def refuse_if_unsupported(word: str, context: click.Context) -> None:
     if reason := REFUSED.get(word):
         raise click.UsageError(f"SQLBaton does not take Dataform's {word}. {reason}", context)

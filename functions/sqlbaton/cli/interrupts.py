@@ -1,4 +1,4 @@
-"""What Ctrl-C does. A first stops the command in good order, and a second leaves at once."""
+"""Handles Ctrl-C. The first press stops the command cleanly, and the second exits at once."""
 
 import os
 import signal
@@ -12,44 +12,45 @@ from typing import NoReturn
 CANCELLING = "Cancelling. Press Ctrl-C again to leave without waiting."
 _EXIT_CODE = 1
 
-_interrupted = Event()  # Signals reach the whole process, and so does this.
+_interrupted = Event()  # Global, because a signal applies to the whole process.
 
 
 def run_interruptibly(program: Callable[[], object]) -> None:
-    """Run the whole of a process, so that no Ctrl-C gives a traceback, even as Python exits."""
+    """Run the program so that Ctrl-C never prints a traceback, even while Python exits."""
     sys.unraisablehook = _report_unraisable
     try:
         try:
-            if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # As for a background job.
+            # A background job starts with SIGINT ignored, and keeps it so.
+            if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
                 signal.signal(signal.SIGINT, interrupt)
             program()
         finally:
             if signal.getsignal(signal.SIGINT) is interrupt:
-                signal.signal(signal.SIGINT, _leave)
+                signal.signal(signal.SIGINT, _exit_now)
     except (KeyboardInterrupt, Exception):
         # A library may turn an interrupt into an error of its own.
         if _interrupted.is_set():
-            _leave()
+            _exit_now()
         raise
 
 
 def interrupt(number: int, _frame: object) -> NoReturn:
-    """Handle a signal outside a run."""
-    signal.signal(number, _leave)
+    """Raise KeyboardInterrupt for a signal that arrives outside a run."""
+    signal.signal(number, _exit_now)
     if _interrupted.is_set():
-        _leave()
+        _exit_now()
     _interrupted.set()
     raise KeyboardInterrupt
 
 
 @contextmanager
 def on_interrupt(cancel: Callable[[], None]) -> Iterator[None]:
-    """Let a first Ctrl-C or SIGTERM cancel the run, and a second leave at once."""
+    """Cancel the run on the first Ctrl-C or SIGTERM, and exit at once on the second."""
     signals = (signal.SIGINT, signal.SIGTERM)
 
     def ask_to_cancel(*_: object) -> None:
         for number in signals:
-            signal.signal(number, _leave)
+            signal.signal(number, _exit_now)
         _interrupted.set()
         cancel()
 
@@ -63,7 +64,7 @@ def on_interrupt(cancel: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def interrupted_after(seconds: float, announce: Callable[[], None]) -> Iterator[None]:
-    """Act as on SIGTERM once some time has passed: cancel the run, or stop before it starts."""
+    """Simulate SIGTERM after a delay, which cancels the run or stops it from starting."""
 
     def expire() -> None:
         announce()
@@ -80,13 +81,13 @@ def interrupted_after(seconds: float, announce: Callable[[], None]) -> Iterator[
 
 
 def _report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python prints and drops an interrupt that lands in a finaliser."""
+    """Exit on an interrupt in a finaliser, which Python would print and then ignore."""
     if isinstance(unraisable.exc_value, KeyboardInterrupt):
-        _leave()
+        _exit_now()
     sys.__unraisablehook__(unraisable)
 
 
-def _leave(*_: object) -> NoReturn:
+def _exit_now(*_: object) -> NoReturn:
     with suppress(OSError):
         os.write(2, b"\x1b[?25h\n" if os.isatty(2) else b"\n")  # Show the cursor again.
-    os._exit(_EXIT_CODE)  # As safe as a crash, and does not wait for threads.
+    os._exit(_EXIT_CODE)  # This waits for no thread. The next command recovers as from a crash.

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from sqlbaton.cli.dataform import refuse_if_dataforms
+from sqlbaton.cli.dataform import refuse_if_unsupported
 from sqlbaton.cli.interrupts import run_interruptibly
 
 # Each command's module in commands/, which defines it as `<name>_command`.
@@ -71,7 +71,7 @@ class _Program(click.Group):
         return super().get_command(ctx, cmd_name)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        refuse_if_dataforms(args[0], ctx)
+        refuse_if_unsupported(args[0], ctx)
         return super().resolve_command(ctx, args)
 
 

@@ -44,10 +44,10 @@ def pairs(
     return dict(item.split("=", 1) for item in items)
 
 
-def _filled_pairs(
+def _nonempty_pairs(
     context: click.Context, option: click.Parameter, items: Sequence[str]
 ) -> dict[str, str]:
-    """Read NAME=VALUE items, of which a project may build a table's name or a filter."""
+    """Read NAME=VALUE items. An empty value is refused, since it may become part of a name."""
     for item in items:
         if re.fullmatch(r"[^=]+=\s*", item):
             on_purpose = f"For empty text, write --param \"{item.strip()}''\"."
@@ -86,7 +86,7 @@ _COMPILE_OPTIONS = [
         "--param",
         "parameters",
         multiple=True,
-        callback=_filled_pairs,
+        callback=_nonempty_pairs,
         metavar="NAME=VALUE",
         help="Set a parameter. The value is YAML.",
     ),
@@ -105,7 +105,7 @@ _COMPILE_OPTIONS = [
     click.option(
         "--vars",
         cls=ListOption,
-        callback=_filled_pairs,
+        callback=_nonempty_pairs,
         metavar="NAME=VALUE,…",
         help="Set project vars.",
     ),
@@ -134,7 +134,7 @@ _COMPILE_OPTIONS = [
 
 
 def compile_options(command: Callback) -> Callback:
-    """Add the flags that change a compile, and hand them to the command as `options`."""
+    """Add the flags that change a compile, and pass them to the command as `options`."""
 
     @wraps(command)
     def with_options(**given: Any) -> None:

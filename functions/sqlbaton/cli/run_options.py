@@ -27,10 +27,10 @@ _RUN_OPTIONS = [
     click.option("--exclude", "-x", cls=ListOption, metavar="SELECTOR…", help="Leave these out."),
     click.option("--defer", metavar="PROFILE", help="Read unselected tables from that profile."),
     click.option(
-        "--clone", is_flag=True, help="With --defer, start incremental tables as clones of its own."
+        "--clone", is_flag=True, help="With --defer, start incremental tables as clones from there."
     ),
     click.option(
-        "--skip-unchanged", is_flag=True, help="Reuse each action that could change nothing."
+        "--skip-unchanged", is_flag=True, help="Reuse each action whose result cannot change."
     ),
     click.option("--take-over", is_flag=True, help="Write tables that a deployment owns."),
     click.option(
@@ -51,7 +51,7 @@ _RUN_OPTIONS = [
 
 
 def run_options(command: Callback) -> Callback:
-    """Add the flags that say what to run and how, and hand them to the command as `request`."""
+    """Add the flags that say what to run and how, and pass them to the command as `request`."""
 
     @wraps(command)
     def with_request(**given: Any) -> None:

@@ -1,4 +1,4 @@
-"""Runs on this machine, as the commands see them."""
+"""Starts, lists and cancels runs on this machine."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -10,14 +10,19 @@ from time import sleep
 
 from msgspec import structs
 
-from sqlbaton.cli.compiling import compare, compile_cleanly, foresee
+from sqlbaton.cli.compiling import compare, compile_cleanly, store_check_results
 from sqlbaton.cli.interrupts import CANCELLING, on_interrupt
 from sqlbaton.cli.terminal.displays import open_display
 from sqlbaton.cli.terminal.output import remark
 from sqlbaton.cli.terminal.progress import Display
-from sqlbaton.cli.terminal.reports import explained, locating_advice, notice
+from sqlbaton.cli.terminal.reports import (
+    completing_commands,
+    effect_and_reason,
+    half_applied_warning,
+)
 from sqlbaton.engine.execution.blame import without_places
 from sqlbaton.engine.messages import Status
+from sqlbaton.engine.ports import Warehouse
 from sqlbaton.engine.recovery.resumption import continuing, last_attempt, resumable
 from sqlbaton.engine.requests.compiling import compile_request
 from sqlbaton.engine.requests.control import new_run_id, request_cancel, run_id_for
@@ -45,14 +50,21 @@ from sqlbaton.engine.state.records import Origin, Plan, RunRequest
 from sqlbaton.engine.state.releases import save_release
 from sqlbaton.engine.state.source_findings import waiting_notice
 from sqlbaton.local.builders import Builders
-from sqlbaton.local.runner import Interrupt, Notice, Runner, open_dry_runner, open_runner
+from sqlbaton.local.runner import (
+    Interrupt,
+    Notice,
+    Runner,
+    open_dry_runner,
+    open_for_queries,
+    open_runner,
+)
 from sqlbaton.local.workspace import DUCKDB, WarehouseBusy, Workspace
 from sqlbaton_compiler.model.errors import NotFound
 from sqlbaton_compiler.model.graph import Declaration, Graph
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.project import read_defaults
 
-# Is entered while a run goes on. It is given a function that cancels the run with a reason.
+# Takes a function that cancels the run with a reason. Returns a context that spans the run.
 Supervise = Callable[[Callable[[str], None]], AbstractContextManager[None]]
 
 
@@ -63,7 +75,7 @@ class LocalRuns:
         self._workspace = Workspace(root)
 
     def command(self, verb: str, *words: str) -> str:
-        """Write a command that acts on this project."""
+        """Return the text of a `sqlbaton` command for this project."""
         root = self._workspace.root
         return shlex.join(["sqlbaton", verb, *words, *([] if root == Path() else [str(root)])])
 
@@ -72,7 +84,7 @@ class LocalRuns:
     ) -> RunReport:
         run = run_id_for(key) if key else new_run_id(datetime.now(UTC))
         if key:
-            with suppress(NotFound):  # Its run may have been started before.
+            with suppress(NotFound):  # A run with this key may already exist.
                 self._end_if_orphaned(run)
                 return self.report(run)
         if request.resume is not None:
@@ -85,7 +97,7 @@ class LocalRuns:
         graph = compile_request(compiling, comparing, options, request)
         options = structs.replace(options, profile=graph.profile, warehouse=graph.warehouse)
         with (
-            locating_advice(self.command),
+            completing_commands(self.command),
             self._open(graph, request) as runner,
             on_interrupt(lambda: self._interrupt(runner)),
             open_display(to_stderr, request.dry_run) as display,
@@ -95,16 +107,16 @@ class LocalRuns:
             def announce(plan: Plan) -> None:
                 display.say(self._banner(graph))
                 for each in worth_a_notice(plan, plan.half_applied):
-                    display.say(notice(each.run, each.action, self.command))
+                    display.say(half_applied_warning(each.run, each.action, self.command))
 
             release = save_release(engine.ledger, graph)
             if request.dry_run:
-                foresee(root, graph, engine.ledger, run)
+                store_check_results(root, graph, engine.ledger, run)
             origin = Origin(key=key or None)
             engine.control.start(run, release, request, options, announce=announce, origin=origin)
             with self._supervise(partial(engine.control.cancel, run)):
-                for news in runner.follow(run):
-                    _show(news, display)
+                for event in runner.follow(run):
+                    _show(event, display)
             return self._history(engine.ledger).report(run)
 
     def with_defaults(self, options: CompileOptions) -> CompileOptions:
@@ -136,7 +148,7 @@ class LocalRuns:
         return report
 
     def cancel(self, run: str) -> RunReport:
-        """Cancel a run and wait for its end, which we bring about ourselves if its process died."""
+        """Cancel a run and wait for it to end. If its process has died, record the end here."""
         with self._ledger() as ledger:
             history = self._history(ledger)
             plan = history.plan(run)
@@ -158,13 +170,13 @@ class LocalRuns:
         runner.interrupt()
 
     def _end_if_orphaned(self, run: str) -> None:
-        """Record the end of a run whose process has died. While it lives, raise `WarehouseBusy`."""
+        """Record the end of a run whose process died. Raise `WarehouseBusy` if it is alive."""
         with self._ledger() as ledger:
             plan = History(ledger).plan(run)
             if History(ledger).summary(plan.run):
                 return
         with open_runner(self._workspace, plan.warehouse, plan.project, plan.location) as runner:
-            runner.end_orphan(plan)  # It may have died too early to be listed as active.
+            runner.end_orphan(plan)  # The process may have died before listing the run as active.
 
     def _open(self, graph: Graph, request: RunRequest) -> AbstractContextManager[Runner]:
         place = self._workspace, graph.warehouse, graph.project, graph.location
@@ -187,33 +199,39 @@ class LocalRuns:
             yield Ledger(store)
 
     def _warn_if_orphaned(self, run: RunHeader) -> None:
-        if run.abandoned and not run.commit:  # `serve` goes on with its own when it starts again.
-            settle = self.command("cancel", run.id)
-            remark(f"The process of run {run.id} has ended. To record what it did: {settle}")
+        if run.abandoned and not run.commit:  # `serve` continues its own runs when it restarts.
+            cancel = self.command("cancel", run.id)
+            remark(f"The process of run {run.id} has ended. To record what it did: {cancel}")
 
 
-def _show(news: Event | Notice | Interrupt, display: Display) -> None:
-    match news:
+def open_warehouse(root: Path, graph: Graph) -> AbstractContextManager[Warehouse]:
+    """Open a project's warehouse for queries outside a run."""
+    place = Workspace(root), graph.warehouse, graph.project, graph.location
+    return open_for_queries(*place, Builders(lambda: graph.actions))
+
+
+def _show(event: Event | Notice | Interrupt, display: Display) -> None:
+    match event:
         case RunStarted():
-            display.expect(news.action_count)
+            display.expect(event.action_count)
         case ActionStarted():
-            display.started(news.action)
+            display.started(event.action)
         case ActionEnded(result=result):
             error = without_places(result.error or "") if result.at else result.error
-            detail = error or explained(result.effect, result.reason)
-            display.ended(news.action, result.status, result.seconds, detail)
+            detail = error or effect_and_reason(result.effect, result.reason)
+            display.ended(event.action, result.status, result.seconds, detail)
         case ActionsSkipped():
-            for action in news.actions:
+            for action in event.actions:
                 display.ended(action, Status.SKIPPED)
         case SourceAwaited():
-            display.say(waiting_notice(news.action, news.until, news.check))
+            display.say(waiting_notice(event.action, event.until, event.check))
         case JobRetried():
-            display.say(f"Trying {news.action} again after: {news.earlier_error}")
+            display.say(f"Trying {event.action} again after: {event.earlier_error}")
         case TaskSpoke(level="info"):
-            display.say(f"{news.action}: {news.text}")
+            display.say(f"{event.action}: {event.text}")
         case TaskSpoke(level="warning" | "error"):
-            display.say(f"{news.action}: {news.level}: {news.text}")
+            display.say(f"{event.action}: {event.level}: {event.text}")
         case Interrupt():
             display.say(CANCELLING)
         case Notice():
-            display.say(news.text)
+            display.say(event.text)

@@ -1,4 +1,4 @@
-"""Runs on a deployment, as the commands see them."""
+"""Starts, lists and cancels runs through a deployment's API."""
 
 import shlex
 from secrets import token_hex
@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from sqlbaton.cli.interrupts import CANCELLING, on_interrupt
 from sqlbaton.cli.terminal.displays import open_display
 from sqlbaton.cli.terminal.progress import Display
-from sqlbaton.cli.terminal.reports import locating_advice, notice
+from sqlbaton.cli.terminal.reports import completing_commands, half_applied_warning
 from sqlbaton.engine.messages import Status
 from sqlbaton.engine.recovery.advice import for_a_deployment
 from sqlbaton.engine.requests.control import dates_given
@@ -46,11 +46,11 @@ class RemoteRuns:
     ) -> RunReport:
         body = _body(request, options)
         with on_interrupt(self._interrupt), open_display(to_stderr, request.dry_run) as display:
-            with locating_advice(self.command):
+            with completing_commands(self.command):
                 report = self._client.call("POST", "/runs", RunReport, body, key or token_hex(16))
             display.say(f"Run {report.id} of commit {report.commit}, at {self._url}.")
             for each in report.half_applied:
-                display.say(notice(each.run, each.action, self.command))
+                display.say(half_applied_warning(each.run, each.action, self.command))
             return self._await_end(report, display)
 
     def with_defaults(self, options: CompileOptions) -> CompileOptions:
@@ -116,7 +116,7 @@ def _body(request: RunRequest, options: CompileOptions) -> StartRun:
 
 
 def _path(run: str) -> str:
-    if not run.strip("."):  # As a path it would lead to the list of runs, or above it.
+    if not run.strip("."):  # In a URL, "." and ".." would name another endpoint.
         raise no_such_run(run)
     return f"/runs/{quote(run, safe='')}"
 

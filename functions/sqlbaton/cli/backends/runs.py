@@ -1,4 +1,4 @@
-"""Where a command's runs are: on this machine, or on a deployment."""
+"""The interface to local and remote runs, and the choice between the two."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sqlbaton.engine.state.records import RunRequest
     from sqlbaton_compiler.model.options import CompileOptions
 
-# What a deployment takes from a caller. It compiles with its own settings and profile.
+# The compile options that a deployment accepts. Its own settings and profile decide the rest.
 _SENT = ("now", "parameters", "start_dt", "end_dt", "full_load")
 
 
@@ -22,12 +22,12 @@ class Runs(Protocol):
     was_interrupted: bool  # Whether the user has asked to stop a run.
 
     def command(self, verb: str, *words: str) -> str:
-        """Write a command that acts on these runs."""
+        """Return the text of a `sqlbaton` command that acts on these runs."""
 
     def run(
         self, request: "RunRequest", options: "CompileOptions", to_stderr: bool, key: str = ""
     ) -> "RunReport":
-        """Start a run, or with a key the one run of that key, and show it until it ends."""
+        """Start a run and show it until it ends. A key that was used before starts no new run."""
 
     def with_defaults(self, options: "CompileOptions") -> "CompileOptions":
         """Fill in the profile and the warehouse of a run, unless a deployment chooses them."""
@@ -37,10 +37,10 @@ class Runs(Protocol):
     def report(self, run: str) -> "RunReport": ...
 
     def page(self, run: str) -> str:
-        """Give the report as a web page."""
+        """Return the report as a web page."""
 
     def cancel(self, run: str) -> "RunReport":
-        """Cancel a run and wait for its end."""
+        """Cancel a run and wait for it to end."""
 
 
 def runs_at(root: Path, remote: str | None) -> Runs:
@@ -51,7 +51,7 @@ def runs_at(root: Path, remote: str | None) -> Runs:
     from sqlbaton.cli.backends.remote import RemoteRuns
     from sqlbaton_compiler.model.options import CompileOptions
 
-    # To ignore a flag such as --schema-suffix would be to write to production.
+    # Ignoring a flag such as --schema-suffix would write to production.
     unsent = [name for name in CompileOptions.__struct_fields__ if name not in _SENT]
     refuse_flags([*unsent, "take_over"], "--remote", "a deployment runs its own release")
     return RemoteRuns(remote)

@@ -69,7 +69,7 @@ def backfill_command(
     reports = []
     for number, window in enumerate(planned, 1):
         remark(f"Window {number} of {len(planned)}: {window.span.start} to {window.span.end}")
-        reports.append(_fill(runs, request, window, as_json))
+        reports.append(_run_window(runs, request, window, as_json))
         # A Ctrl-C may have come too late to stop this window's run.
         if reports[-1].status is not Status.SUCCEEDED or runs.was_interrupted:
             break
@@ -94,16 +94,18 @@ def _refuse_what_windows_set(options: CompileOptions) -> None:
 
 
 def _plan(runs: Runs, backfill: "Backfill", whole: "Span", step: str) -> list["Window"]:
-    """Cover the range with the windows that have begun, and new ones for the days between."""
-    from sqlbaton.cli.commands.windows import sort_out, uncovered, windows
+    """Cover the range with the windows that have started, and new windows for other days."""
+    from sqlbaton.cli.commands.windows import split_started, uncovered, windows
 
-    kept, awkward = sort_out(whole, backfill.started_windows(reversed(runs.newest(_EVERY_RUN))))
-    for window in awkward:
+    kept, blocked = split_started(
+        whole, backfill.started_windows(reversed(runs.newest(_EVERY_RUN)))
+    )
+    for window in blocked:
         if any(_has_written(runs.report(run.id)) for run in window.runs):
             (start, end), run = window.span, window.runs[-1].id
             message = (
                 f"The window {start} to {end} is partly written, by run {run}. It reaches beyond"
-                " this range or into another window, so its days cannot be run apart."
+                " this range or into another window, so its days cannot be run separately."
             )
             fix = f"First finish that window: {runs.command('run', '--resume', run)}"
             raise UserError(Diagnostic(message, fix, code="window-half-applied"))
@@ -121,8 +123,8 @@ def _has_written(run: "RunReport") -> bool:
     )
 
 
-def _fill(runs: Runs, request: RunRequest, window: "Window", to_stderr: bool) -> "RunReport":
-    """Bring a window to an end."""
+def _run_window(runs: Runs, request: RunRequest, window: "Window", to_stderr: bool) -> "RunReport":
+    """Run or resume a window, unless it has already succeeded."""
     from sqlbaton.engine.requests.control import run_id_for
 
     if finished := window.finished_by:

@@ -25,7 +25,7 @@ from sqlbaton.cli.terminal.output import remark
 def open_command(root: Path, remote: str | None, run: str | None, port: int, browser: bool) -> None:
     """Open the list of runs, their reports and the catalog in a browser, until Ctrl-C.
 
-    With --remote they are a deployment's, read with your own credentials.
+    With --remote, the pages come from a deployment and are read with your own credentials.
     """
     import webbrowser
 
@@ -44,19 +44,19 @@ def open_command(root: Path, remote: str | None, run: str | None, port: int, bro
     signal.signal(signal.SIGTERM, interrupt)
     with pages as routes, listening(port) as listener, suppress(KeyboardInterrupt):
         if run is not None:
-            _require(run, root, remote)
+            _require_run(run, root, remote)
         start = address_of(listener) + (f"/runs/{quote(run, safe='')}/report" if run else "/")
         remark(f"Showing {remote or root.resolve()}, to read only. Ctrl-C stops.")
         click.echo(f"{start}?token={token}")
-        if browser:  # A browser in the terminal would not return until it had its page.
+        if browser:  # In a thread, since a text browser blocks until the page is served.
             link = f"{start}?token={gate.ticket()}"
             Thread(target=webbrowser.open, args=[link], daemon=True).start()
         serve_forever(listener, Request.application(Router(gate.guarded(routes), Logs(remark))))
 
 
-def _require(run: str, root: Path, remote: str | None) -> None:
-    from sqlbaton.cli.terminal.reports import locating_advice
+def _require_run(run: str, root: Path, remote: str | None) -> None:
+    from sqlbaton.cli.terminal.reports import completing_commands
 
     runs = runs_at(root, remote)
-    with locating_advice(runs.command):
+    with completing_commands(runs.command):
         runs.report(run)

@@ -9,7 +9,7 @@ import click
 
 from sqlbaton.cli.command import FAILED, Command, ListOption
 from sqlbaton.cli.options import compile_options, json_output, project_folder
-from sqlbaton.cli.terminal.findings import annotate, print_findings
+from sqlbaton.cli.terminal.findings import annotate, print_findings, severity_totals
 from sqlbaton.cli.terminal.output import print_json, printable
 from sqlbaton.figures import counted
 from sqlbaton_compiler.model.errors import Diagnostic
@@ -24,7 +24,7 @@ _SOURCES_NAMED = 5
 @click.command("check", cls=Command)
 @project_folder
 @click.option("--actions", "-t", cls=ListOption, metavar="SELECTOR…", help="Report on these.")
-@click.option("--tags", cls=ListOption, metavar="TAG…", help="Report on the actions so tagged.")
+@click.option("--tags", cls=ListOption, metavar="TAG…", help="Report on these tags' actions.")
 @click.option("--exclude", "-x", cls=ListOption, metavar="SELECTOR…", help="Leave these out.")
 @json_output
 @compile_options
@@ -59,7 +59,7 @@ def check_command(
         print_findings(findings, root)
         click.echo(printable(summary))
     if any(each.severity == "error" for each in findings):
-        click.get_current_context().exit(FAILED)
+        raise click.exceptions.Exit(FAILED)
 
 
 def _report(analysis: "Analysis", name: str) -> dict[str, object]:
@@ -73,13 +73,11 @@ def _report(analysis: "Analysis", name: str) -> dict[str, object]:
 def _summary(analysis: "Analysis", names: Collection[str], findings: Sequence[Diagnostic]) -> str:
     if not analysis.outcomes:
         return "The project has no actions. They belong in definitions/."
-    severities = Counter(each.severity for each in findings)
-    found = [counted(severities["error"], "error") if severities["error"] else "No errors"]
-    found += [counted(severities["warning"], "warning")] * bool(severities["warning"])
     levels = Counter[str](analysis.checked(name).checked for name in names)
     words = {"full": "checked in full", "partial": "in part", "none": "not checked"}
     shares = ", ".join(f"{levels[level]:,} {words[level]}" for level in words if levels[level])
-    lines = [f"{' and '.join(found)} in {counted(len(names), 'action')}: {shares or 'none'}."]
+    actions = counted(len(names), "action")
+    lines = [f"{severity_totals(findings)} in {actions}: {shares or 'none'}."]
     if sources := analysis.open_sources(names):
         more = f" and {len(sources) - _SOURCES_NAMED:,} more" * (len(sources) > _SOURCES_NAMED)
         lines.append(

@@ -33,11 +33,13 @@ _MOST_RUNS = 10_000
     "--runs",
     "limit",
     type=click.IntRange(1, _MOST_RUNS),
-    help=f"How many of the newest runs to add up: {_USUAL_RUNS}, or with --days all of them.",
+    help=f"How many of the newest runs to add up. By default {_USUAL_RUNS}, or all with --days.",
 )
 @click.option("--days", type=click.IntRange(1, 3650), help="Leave out runs older than this.")
 @click.option(
-    "--price", type=click.FloatRange(0, 1e6), help="Of one TiB on demand. By default the project's."
+    "--price",
+    type=click.FloatRange(0, 1e6),
+    help="The on-demand price of a TiB. By default the project's.",
 )
 @remote_address
 @json_output

@@ -1,14 +1,12 @@
-"""What `diff --data` adds: the comparison of two profiles' built tables."""
+"""`sqlbaton diff --data`, which compares the built tables of two profiles."""
 
 from collections.abc import Collection
 from pathlib import Path
 
 from sqlbaton.analysis.data_diff.comparer import Comparer, TableDiff
 from sqlbaton.analysis.data_diff.pairs import pairs_of
-from sqlbaton.local.builders import Builders
-from sqlbaton.local.runner import open_for_queries
+from sqlbaton.cli.backends.local import open_warehouse
 from sqlbaton.local.warehouse.adapter import DuckDBWarehouse
-from sqlbaton.local.workspace import Workspace
 from sqlbaton_compiler.files.folder import Folder
 from sqlbaton_compiler.model.errors import UsageError, UserError
 from sqlbaton_compiler.model.graph import Graph
@@ -22,10 +20,10 @@ _PRODUCTION = ("prod", "production")
 def compare_data(
     root: Path, graph: Graph, options: CompileOptions, against: str | None, names: Collection[str]
 ) -> list[TableDiff]:
-    """Compare those actions' tables with their tables under the other profile."""
+    """Compare the named actions' tables with the same tables under the other profile."""
     known = Configuration(Folder(root), options, []).profiles.names
     profile = against or next((name for name in _PRODUCTION if name in known), None)
-    # Flags and parameters place this branch's tables, so they must not move the other profile's.
+    # Flags and parameters name this branch's tables, so the other profile is compiled without them.
     theirs = CompileOptions(
         now=options.now,
         profile=profile,
@@ -42,8 +40,7 @@ def compare_data(
         message = f"--data would compare each table with itself, as with {pairs[0].after}."
         fix = "Choose this branch's tables with -p or --schema-suffix, or others with --against."
         raise UsageError("against", message, fix, code="same-tables")
-    place = graph.warehouse, graph.project, graph.location
-    with open_for_queries(Workspace(root), *place, Builders(lambda: graph.actions)) as warehouse:
+    with open_warehouse(root, graph) as warehouse:
         comparer = Comparer(warehouse, graph.project, graph.location, graph.run_bytes)
         if isinstance(warehouse, DuckDBWarehouse):
             warehouse.read_lacking_types_as_text()

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 @click.option(
     "--data", is_flag=True, help="Also compare the rows of the built tables. It runs SQL."
 )
-@click.option("--against", metavar="PROFILE", help="Whose tables --data compares. By default prod.")
+@click.option(
+    "--against", metavar="PROFILE", help="The profile that --data compares with. By default prod."
+)
 @json_output
 @compile_options
 def diff_command(
@@ -40,7 +42,7 @@ def diff_command(
     as_json: bool,
     options: CompileOptions,
 ) -> None:
-    """Show what this branch changes since it left REF, and what that reaches and breaks."""
+    """Show what this branch changes since it left REF, and what that affects and breaks."""
     from sqlbaton.cli.terminal.data_diffs import data_as_text
     from sqlbaton.cli.terminal.diffs import as_markdown, as_text
     from sqlbaton_compiler.project import compile_project
@@ -71,7 +73,7 @@ def diff_command(
         if tables is not None:
             click.echo("\n".join(["", *data_as_text(tables)]))
     if graph.errors or any(each.status == "failed" for each in tables or ()):
-        click.get_current_context().exit(FAILED)
+        raise click.exceptions.Exit(FAILED)
 
 
 def _diff(root: Path, graph: Graph, options: CompileOptions, ref: str) -> "Diff":

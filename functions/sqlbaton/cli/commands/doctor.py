@@ -6,8 +6,8 @@ from textwrap import indent
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
+from sqlbaton.cli.backends.runs import was_given
 from sqlbaton.cli.command import FAILED, Command
 from sqlbaton.cli.options import json_output, profile_choice, project_folder, remote_address
 from sqlbaton.cli.terminal.output import print_json, printable
@@ -49,8 +49,7 @@ def doctor_command(
     from sqlbaton.doctor.settings import DEFAULT_FILE
 
     outcomes = examine_remote(remote) if remote else []
-    has_folder = click.get_current_context().get_parameter_source("root") != ParameterSource.DEFAULT
-    if has_folder or settings or project or profile or not remote:
+    if was_given("root") or settings or project or profile or not remote:
         defaults = (path for path in (root / DEFAULT_FILE, Path(DEFAULT_FILE)) if path.exists())
         settings = settings or next(defaults, None)
         outcomes[:0] = examine(root if holds_project(root) else None, settings, project, profile)
@@ -59,7 +58,7 @@ def doctor_command(
     else:
         _print(outcomes)
     if any(outcome.status == "error" for outcome in outcomes):
-        click.get_current_context().exit(FAILED)
+        raise click.exceptions.Exit(FAILED)
 
 
 def _print(outcomes: "list[Outcome]") -> None:

@@ -26,7 +26,8 @@ from sqlbaton_compiler.model.options import CompileOptions
     metavar="GLOB…",
     help="Format only these files of the folder, such as 'definitions/outputs/*'.",
 )
-@click.option("--ignore-js-files", is_flag=True, hidden=True, expose_value=False)  # Always so.
+# Dataform has this flag. JavaScript files are never formatted here.
+@click.option("--ignore-js-files", is_flag=True, hidden=True, expose_value=False)
 @json_output
 def format_command(
     paths: tuple[Path, ...], check: bool, patterns: tuple[str, ...], as_json: bool
@@ -40,7 +41,9 @@ def format_command(
         files = _matching(files, paths, patterns)
     errors: list[Diagnostic] = []
     texts = _safe_texts(files, errors)
-    changed = [file.as_posix() for file in texts if check or _written(file, texts[file], errors)]
+    changed = [
+        file.as_posix() for file in texts if check or _try_to_write(file, texts[file], errors)
+    ]
     unchanged = len(files) - len(changed) - len(errors)
     print_diagnostics(errors)
     if as_json:
@@ -52,7 +55,7 @@ def format_command(
 
 
 def _safe_texts(files: Sequence[Path], errors: list[Diagnostic]) -> dict[Path, str]:
-    """Return the new text of each file that is to change."""
+    """Return the new text of each file that would change and is safe to format."""
     from sqlbaton.editor.formatting.files import compared, new_text
 
     texts = {}
@@ -69,7 +72,7 @@ def _safe_texts(files: Sequence[Path], errors: list[Diagnostic]) -> dict[Path, s
     return {file: text for file, text in texts.items() if file not in harmed}
 
 
-def _written(file: Path, text: str, errors: list[Diagnostic]) -> bool:
+def _try_to_write(file: Path, text: str, errors: list[Diagnostic]) -> bool:
     from sqlbaton.editor.formatting.files import rewrite
 
     try:
@@ -82,7 +85,7 @@ def _written(file: Path, text: str, errors: list[Diagnostic]) -> bool:
 
 
 def _matching(files: list[Path], folders: Sequence[Path], patterns: Sequence[str]) -> list[Path]:
-    """Here, as in `dataform format`, --actions takes patterns of paths and not selectors."""
+    """Filter by --actions, which takes path patterns here, as in `dataform format`."""
     chosen: set[Path] = set()
     for pattern in patterns:
         found = {

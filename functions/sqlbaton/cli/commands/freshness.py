@@ -31,7 +31,7 @@ _AT_ONCE = 8
     "-t",
     cls=ListOption,
     metavar="SELECTOR…",
-    help="Only these sources. +NAME selects those of an action.",
+    help="Only these sources. +NAME selects an action's sources.",
 )
 @json_output
 @compile_options
@@ -58,17 +58,11 @@ def freshness_command(
 def _check_all(
     root: Path, graph: Graph, sources: Sequence[Declaration], as_of: datetime | None
 ) -> dict[str, SourceCheck]:
+    from sqlbaton.cli.backends.local import open_warehouse
     from sqlbaton.engine.arrival.freshness import age_of, judge
     from sqlbaton.engine.execution.source_checks import rows_outside_a_run
-    from sqlbaton.local.builders import Builders
-    from sqlbaton.local.runner import open_for_queries
-    from sqlbaton.local.workspace import Workspace
 
-    place = Workspace(root), graph.warehouse, graph.project, graph.location
-    with (
-        open_for_queries(*place, Builders(lambda: graph.actions)) as warehouse,
-        ThreadPoolExecutor(_AT_ONCE) as pool,
-    ):
+    with open_warehouse(root, graph) as warehouse, ThreadPoolExecutor(_AT_ONCE) as pool:
 
         def check(source: Declaration) -> tuple[str, SourceCheck]:
             limits, now = source.freshness or Freshness(), datetime.now(UTC)

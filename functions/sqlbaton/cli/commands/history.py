@@ -47,10 +47,10 @@ def runs_command(root: Path, limit: int, remote: str | None, as_json: bool, **on
 @json_output
 def show_command(run: str, root: Path, with_sql: bool, remote: str | None, as_json: bool) -> None:
     """Show what a run did. RUN is its id, or `latest`."""
-    from sqlbaton.cli.terminal.reports import locating_advice, print_report
+    from sqlbaton.cli.terminal.reports import completing_commands, print_report
 
     runs = runs_at(root, remote)
-    with locating_advice(runs.command):
+    with completing_commands(runs.command):
         report = runs.report(run)
     if as_json:
         print_json(report)
@@ -65,10 +65,10 @@ def show_command(run: str, root: Path, with_sql: bool, remote: str | None, as_js
 @json_output
 def cancel_command(run: str, root: Path, remote: str | None, as_json: bool) -> None:
     """Stop a run and wait for it to end. RUN is its id, or `latest`."""
-    from sqlbaton.cli.terminal.reports import headline, locating_advice
+    from sqlbaton.cli.terminal.reports import completing_commands, headline
 
     runs = runs_at(root, remote)
-    with locating_advice(runs.command):
+    with completing_commands(runs.command):
         report = runs.cancel(run)
     if as_json:
         print_json(report)
@@ -83,9 +83,9 @@ def cancel_command(run: str, root: Path, remote: str | None, as_json: bool) -> N
 @remote_address
 def report_command(run: str, root: Path, out: Path, remote: str | None) -> None:
     """Write a run as one self-contained web page. RUN is its id, or `latest`."""
-    from sqlbaton.cli.terminal.reports import locating_advice
+    from sqlbaton.cli.terminal.reports import completing_commands
 
     runs = runs_at(root, remote)
-    with locating_advice(runs.command):
+    with completing_commands(runs.command):
         page = runs.page(run)
     save_page(page, out)

@@ -98,7 +98,7 @@ def _starter(project: str, location: str) -> dict[str, str]:
 
 
 def _own_requirement() -> str:
-    """What installs this SQLBaton elsewhere. Nothing does, if it came from a file or a folder."""
+    """Return the pip requirement for this SQLBaton, or nothing if it has no public source."""
     from importlib.metadata import distribution
 
     installed = distribution("sqlbaton")
@@ -106,7 +106,8 @@ def _own_requirement() -> str:
         return f"sqlbaton=={installed.version}"
     origin = json.loads(recorded)
     commit = origin.get("vcs_info", {}).get("commit_id")
-    is_public = commit and re.fullmatch(r"https://[\w./~-]+", origin["url"])  # With no login in it.
+    # The pattern excludes an address that contains credentials.
+    is_public = commit and re.fullmatch(r"https://[\w./~-]+", origin["url"])
     return f"git+{origin['url']}@{commit}" if is_public else ""
 
 

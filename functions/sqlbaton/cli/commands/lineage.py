@@ -20,7 +20,7 @@ from sqlbaton_compiler.model.options import CompileOptions
 def lineage_command(written: str, root: Path, as_json: bool, options: CompileOptions) -> None:
     """Show where a column's values come from, and where they go."""
     from sqlbaton.analysis.lineage import Lineage
-    from sqlbaton.cli.terminal.lineage import as_record, drawn
+    from sqlbaton.cli.terminal.lineage import as_record, as_tree
 
     analysis = analyse(root, compile_cleanly(root, options))
     lineage = Lineage(analysis)
@@ -30,7 +30,7 @@ def lineage_command(written: str, root: Path, as_json: bool, options: CompileOpt
     if as_json:
         print_json(as_record(*answer, deciders))
     else:
-        click.echo(printable("\n".join(drawn(*answer, deciders))))
+        click.echo(printable("\n".join(as_tree(*answer, deciders))))
     if errors := analysis.errors:
         found = counted(len(errors), "error")
         remark(f"`sqlbaton check` finds {found}. SQL that has one may hide some of the lineage.")

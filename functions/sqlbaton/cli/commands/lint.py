@@ -20,7 +20,6 @@ from sqlbaton_compiler.model.options import CompileOptions
 @compile_options
 def lint_command(root: Path, as_json: bool, options: CompileOptions) -> None:
     """Check a project's SQL, names and layout. Nothing runs."""
-
     from sqlbaton.analysis.lint.rules import lint
     from sqlbaton.local.schemas import SampleSchemas
     from sqlbaton_compiler.files.folder import Folder
@@ -37,6 +36,6 @@ def lint_command(root: Path, as_json: bool, options: CompileOptions) -> None:
         totals = ", ".join(f"{number:,} {rule}" for rule, number in rules)
         remark(f"{counted(len(findings), 'finding')}: {totals}.")
         remark(f"To turn a rule off, add to sqlbaton.yaml: lint: {{disable: [{rules[0][0]}]}}")
-        click.get_current_context().exit(FAILED)
+        raise click.exceptions.Exit(FAILED)
     if not as_json:
         click.echo(f"No findings in {counted(len(graph.actions), 'action')}.")

@@ -11,7 +11,7 @@ from sqlbaton_compiler.model.options import CompileOptions
 @click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # Many editors pass it.
 @compile_options
 def lsp_command(options: CompileOptions) -> None:
-    """Be a language server for an editor, on standard input and output."""
+    """Start a language server for an editor, on standard input and output."""
     from sqlbaton.cli.watching.loop import options_over_time
     from sqlbaton.editor.lsp.server import serve
 

@@ -52,14 +52,14 @@ def prune_command(
     from sqlbaton.engine.pruning.orphans import survey
 
     graph, entries = compile_cleanly(root, options), []
-    with _opened(root, graph) as (warehouse, owner):
+    with _locked_warehouse(root, graph) as (warehouse, owner):
         found = survey(graph, owner, warehouse, actions, take_over)
         for holding, reason in found.orphans:
-            entries.append(_settle(holding, reason, yes, graph, warehouse))
+            entries.append(_prune_table(holding, reason, yes, graph, warehouse))
             if not as_json:
                 _print(entries[-1])
     for target, reason in found.spared.items():
-        remark(printable(f"{target} is not listed: {reason}."))
+        remark(f"{target} is not listed: {reason}.")
     if found.unmarked:
         tables = counted(found.unmarked, "other table")
         remark(f"Left alone: {tables} without SQLBaton's marks in the project's datasets.")
@@ -82,22 +82,22 @@ def teardown_command(
         fix = "Pass the --schema-suffix that they were built with."
         raise UsageError("schema_suffix", "No datasets are named.", fix, code="no-suffix")
     graph, entries = compile_cleanly(root, options), []
-    with _opened(root, graph) as (warehouse, owner):
+    with _locked_warehouse(root, graph) as (warehouse, owner):
         datasets = datasets_to_remove(graph, owner, warehouse)
         if yes:
             require_disposable(datasets, discard_history)
         for dataset in datasets:
-            tables = [_settle(each, "", yes, graph, warehouse) for each in dataset.going]
-            tables += [_settle(each, _NOT_OURS, yes, graph, warehouse) for each in dataset.staying]
-            entries.append(_settle_dataset(dataset, tables, yes, graph, warehouse))
+            tables = [_prune_table(each, "", yes, graph, warehouse) for each in dataset.going]
+            tables += [_prune_table(t, _NOT_OURS, yes, graph, warehouse) for t in dataset.staying]
+            entries.append(_prune_dataset(dataset, tables, yes, graph, warehouse))
             for entry in () if as_json else [*tables, entries[-1]]:
                 _print(entry)
     _finish("datasets", entries, "dataset", yes, as_json)
 
 
 @contextmanager
-def _opened(root: Path, graph: Graph) -> Iterator[tuple["Warehouse", "Owner"]]:
-    """No run from this folder can write meanwhile."""
+def _locked_warehouse(root: Path, graph: Graph) -> Iterator[tuple["Warehouse", "Owner"]]:
+    """Open the warehouse, and keep runs from this folder from writing until the block ends."""
     from sqlbaton.engine.state.owners import environment_of, owner_of
     from sqlbaton.local.runner import home_of, open_runner
     from sqlbaton.local.workspace import Workspace
@@ -106,22 +106,22 @@ def _opened(root: Path, graph: Graph) -> Iterator[tuple["Warehouse", "Owner"]]:
         yield runner.warehouse, owner_of(graph.name, environment_of(graph), home_of(root))
 
 
-def _settle(
+def _prune_table(
     holding: "Holding", reason: str, yes: bool, graph: Graph, warehouse: "Warehouse"
 ) -> Entry:
-    """Drop a table if that is asked and allowed. One failure does not stop the rest."""
+    """Describe a table, and drop it if `yes` is set and there is no reason to keep it."""
     from sqlbaton.engine.pruning.holdings import drop
 
     entry: Entry = {"name": str(holding.target), "type": holding.type, "dropped": False}
     if reason:
         entry["kept"] = reason
     elif yes:
-        with _noting_failure(entry):
+        with _recording_drop(entry):
             drop(holding, graph, warehouse)
     return entry
 
 
-def _settle_dataset(
+def _prune_dataset(
     dataset: "Dataset", tables: list[Entry], yes: bool, graph: Graph, warehouse: "Warehouse"
 ) -> Entry:
     from sqlbaton.engine.pruning.teardown import drop_dataset
@@ -132,13 +132,14 @@ def _settle_dataset(
     if any("error" in each for each in tables):
         entry["error"] = "Not all of its tables could be dropped."
     elif yes and not others:
-        with _noting_failure(entry):
+        with _recording_drop(entry):
             drop_dataset(dataset, graph, warehouse)
     return entry
 
 
 @contextmanager
-def _noting_failure(entry: Entry) -> Iterator[None]:
+def _recording_drop(entry: Entry) -> Iterator[None]:
+    """Record whether a drop succeeded, so that one failure does not stop the others."""
     try:
         yield
         entry["dropped"] = True
@@ -165,4 +166,4 @@ def _finish(key: str, entries: list[Entry], noun: str, yes: bool, as_json: bool)
     else:
         remark(f"{counted(len(entries), noun)}. Nothing was dropped, since --yes was not given.")
     if any("error" in each for each in entries):
-        click.get_current_context().exit(FAILED)
+        raise click.exceptions.Exit(FAILED)

@@ -46,7 +46,7 @@ def _size(_context: click.Context, _option: click.Parameter, text: str | None) -
     "--max-bytes-billed",
     callback=_size,
     metavar="SIZE",
-    help="Allow queries for rows that cannot be listed, as of views. Each may bill this much.",
+    help="Query rows that cannot be listed, such as a view's. Each query may bill this much.",
 )
 @json_output
 @compile_options
@@ -67,7 +67,7 @@ def pull_command(
         raise click.UsageError("--list writes nothing, so it takes no --rows.")
     if (commit_rows or max_bytes_billed) and not rows:
         raise click.UsageError("--commit-rows and --max-bytes-billed need --rows.")
-    if not only_list:  # A SAYN project may otherwise have names that are only for a laptop.
+    if not only_list:  # On DuckDB, a SAYN project may have names that exist only locally.
         options = structs.replace(options, warehouse="bigquery")
     graph, folder = compile_cleanly(root, options), SampleFolder(root)
     entries = list_needs(graph, folder)
@@ -79,7 +79,7 @@ def pull_command(
         bigquery = BigQuerySources(graph.project, graph.location)
         entries = pull(graph, SampleFolder(root), bigquery, request)
     elif not only_list:
-        folder.save()  # It keeps git ignoring the rows of earlier pulls.
+        folder.save()  # So that git still ignores the rows of earlier pulls.
     problems = [
         structs.replace(problem, message=f"{entry.name}: {problem.message}")
         for entry in entries

@@ -36,11 +36,11 @@ def query_command(sql: str, root: Path, as_json: bool, options: CompileOptions) 
         warehouse = BIGQUERY
     else:
         project, location, warehouse, *_ = workspace.defaults(options)
-    sql = _compiled(sql, root, options) if _has_placeholder(sql) else sql
+    sql = _compile_query(sql, root, options) if _has_placeholder(sql) else sql
     builder = Builders(lambda: workspace.actions(options))
     with open_for_queries(workspace, warehouse, project, location, builder) as opened:
         rows = fetch_rows(opened, sql, project, location)
-    # The warehouse is free again, however long a pager takes to read them.
+    # The warehouse is closed before printing, so a slow pager does not hold it.
     if as_json:
         print_rows_as_json(rows)
     else:
@@ -48,13 +48,13 @@ def query_command(sql: str, root: Path, as_json: bool, options: CompileOptions) 
 
 
 def _has_placeholder(sql: str) -> bool:
-    """Outside strings and comments, `${` is no SQL. So plain SQL is never taken for SQLX."""
+    """Whether `${` appears outside strings and comments, where plain SQL cannot have it."""
     from sqlbaton_compiler.sql.tokens import tokens
 
     return any(sql.startswith("${", token.start()) for token in tokens(sql))
 
 
-def _compiled(sqlx: str, root: Path, options: CompileOptions) -> str:
+def _compile_query(sqlx: str, root: Path, options: CompileOptions) -> str:
     from sqlbaton_compiler.model.action_sql import SEPARATOR
     from sqlbaton_compiler.project import compile_project
 

@@ -30,7 +30,7 @@ def releases_command(context: click.Context, limit: int, remote: str | None, as_
     from sqlbaton.service.releases_api import ReleasePage
     from sqlbaton.service.web import MAX_PAGE_SIZE
 
-    if context.invoked_subcommand:  # Flags that came before its name are meant for it.
+    if context.invoked_subcommand:  # Pass on the flags that came before the subcommand.
         context.default_map = {context.invoked_subcommand: {"remote": remote, "as_json": as_json}}
         return
     with _client(remote) as client:

@@ -86,12 +86,12 @@ def run_command(
 def _deadline(seconds: int | None) -> AbstractContextManager[None]:
     if seconds is None:
         return nullcontext()
-    news = f"The --execution-timeout of {duration(seconds)} has passed."
-    return interrupted_after(seconds, lambda: remark(news))
+    message = f"The --execution-timeout of {duration(seconds)} has passed."
+    return interrupted_after(seconds, lambda: remark(message))
 
 
 def _require_passing_tests(root: Path) -> None:
-    """Do `sqlbaton test` with this command's settings. Its report is no part of the result."""
+    """Run `sqlbaton test` with this command's settings, and print its report to stderr."""
     from sqlbaton.cli.commands.unit_tests import test_command
 
     context = click.get_current_context()

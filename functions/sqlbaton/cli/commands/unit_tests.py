@@ -63,7 +63,7 @@ def test_command(
     )
     verdicts = []
     chosen = structs.replace(graph, tests=tuple(tests))
-    analysis = cache(partial(analyse, root, graph))  # Only a test with an input asks.
+    analysis = cache(partial(analyse, root, graph))  # Only tests with inputs need the analysis.
     for verdict in run_tests(root, chosen, analysis, options.now) if tests else ():
         verdicts.append(verdict)
         if not as_json:
@@ -82,7 +82,7 @@ def test_command(
     else:
         remark('The project has no unit tests. Write one with config { type: "test" }.')
     if totals["failed"]:
-        click.get_current_context().exit(FAILED)
+        raise click.exceptions.Exit(FAILED)
 
 
 def _print_verdict(verdict: "Verdict") -> None:
@@ -92,9 +92,9 @@ def _print_verdict(verdict: "Verdict") -> None:
 
 
 def _explanation(verdict: "Verdict") -> list[str]:
-    from sqlbaton.cli.terminal.reports import placed
+    from sqlbaton.cli.terminal.reports import error_with_place
 
-    lines = placed(verdict.error, verdict.at).splitlines() if verdict.error else []
+    lines = error_with_place(verdict.error, verdict.at).splitlines() if verdict.error else []
     for sign, rows, what in (
         ("-", verdict.missing, "expected, but missing"),
         ("+", verdict.unexpected, "not expected"),
@@ -115,7 +115,7 @@ def _fields(row: dict[str, object]) -> str:
 
 
 def _literal(value: object) -> str:
-    """Show a value with its type, since a date and its text differ in nothing else."""
+    """Write a value as a literal with its type, so that a date does not look like a string."""
     match value:
         case None:
             return "NULL"

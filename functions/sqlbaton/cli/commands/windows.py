@@ -28,7 +28,7 @@ _CHANGES_NO_ROW: dict[str, Any] = {
 
 
 class Span(NamedTuple):
-    """Both days are included."""
+    """A range of days that includes both ends."""
 
     start: date
     end: date
@@ -41,11 +41,11 @@ class Span(NamedTuple):
 
 
 class Window(NamedTuple):
-    """Days that one run and its resumptions fill."""
+    """The days that one run and its resumes cover."""
 
     span: Span
     options: CompileOptions
-    name: str  # The ids of its runs follow from it, so history is the backfill's progress.
+    name: str  # Decides the ids of the window's runs, so the history records the progress.
     runs: tuple[RunHeader, ...] = ()  # Oldest first.
 
     def key(self, attempt: int) -> str:
@@ -129,19 +129,19 @@ def uncovered(span: Span, covered: Collection[Span]) -> Iterator[Span]:
     yield Span(start, span.end)
 
 
-def sort_out(whole: Span, begun: Sequence[Window]) -> tuple[list[Window], list[Window]]:
-    """Give the windows in a range that are finished or can be resumed, and those that cannot.
+def split_started(whole: Span, started: Sequence[Window]) -> tuple[list[Window], list[Window]]:
+    """Return the range's windows that are finished or can be resumed, and then the others.
 
     A window cannot be resumed if it reaches beyond the range or into another window's days.
     """
-    done = [each for each in begun if each.finished_by]
+    done = [each for each in started if each.finished_by]
     kept = [each for each in done if each.span.overlaps(whole)]
-    awkward: list[Window] = []
-    for window in reversed(begun):  # The newest first, as it may have replaced an older one.
+    blocked: list[Window] = []
+    for window in reversed(started):  # Newest first, since a window may replace an older one.
         span = window.span
         needed = Span(max(span.start, whole.start), min(span.end, whole.end))
         if not span.overlaps(whole) or not any(uncovered(needed, [each.span for each in done])):
             continue
         fits = whole.holds(span) and not any(span.overlaps(each.span) for each in kept)
-        (kept if fits else awkward).append(window)
-    return kept, awkward
+        (kept if fits else blocked).append(window)
+    return kept, blocked

@@ -1,4 +1,4 @@
-"""The comparison of two tables' rows, in words."""
+"""Describes how the rows of two tables differ."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -10,11 +10,12 @@ from sqlbaton.analysis.data_diff.comparer import TableDiff
 from sqlbaton.analysis.diffing.changes import ActionChange, Diff
 from sqlbaton.cli.terminal.data_diffs import data_details, data_summary
 from sqlbaton.cli.terminal.output import printable
+from sqlbaton.editor.assist.markdown import block, code
 from sqlbaton.figures import counted
 
 _KINDS = ("added", "removed", "modified", "affected")
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-# GitHub refuses a comment of over 65,536 characters. Each part of one has a share.
+# GitHub refuses a comment of over 65,536 characters. Each section has a share of that.
 _FINDINGS_LENGTH, _REFRESHES_LENGTH, _TABLE_LENGTH, _SQL_LENGTH = 10_000, 5_000, 20_000, 20_000
 _DATA_LENGTH = 9_000
 _LONGEST_DETAIL = 400
@@ -33,25 +34,25 @@ def as_text(diff: Diff, ref: str) -> Iterator[str]:
 
 
 def as_markdown(diff: Diff, ref: str, tables: Sequence[TableDiff] | None = None) -> str:
-    """Users' text is always written as code, so it can be no link, mention or markup."""
-    parts = [f"### SQLBaton\n\n{summary(diff, _code(ref))}"]
+    """Users' text is always written as code, so it cannot become a link, a mention or markup."""
+    parts = [f"### SQLBaton\n\n{summary(diff, code(ref))}"]
     if diff.findings:
-        findings = _within([f"{each}\n" for each in diff.findings], _FINDINGS_LENGTH)
-        parts += ["#### What this breaks", _fenced("\n".join(findings), "text")]
+        findings = _truncate([f"{each}\n" for each in diff.findings], _FINDINGS_LENGTH)
+        parts += ["#### What this breaks", block("\n".join(findings).rstrip(), "text")]
     refreshes = [
-        f"- {_code(a.name)}: {_code(a.full_refresh)}" for a in diff.actions if a.full_refresh
+        f"- {code(a.name)}: {code(a.full_refresh)}" for a in diff.actions if a.full_refresh
     ]
     if refreshes:
-        parts += ["#### Needs a full refresh", "\n".join(_within(refreshes, _REFRESHES_LENGTH))]
+        parts += ["#### Needs a full refresh", "\n".join(_truncate(refreshes, _REFRESHES_LENGTH))]
     if actions := _in_order(diff):
-        rows = _within([_row(a.name, a.change, _details(a)) for a in actions], _TABLE_LENGTH)
+        rows = _truncate([_row(a.name, a.change, _details(a)) for a in actions], _TABLE_LENGTH)
         parts.append("\n".join(["| Action | Change | Details |", "|---|---|---|", *rows]))
     if tables is not None:
         parts += ["#### Data", data_summary(tables)]
     if tables:
-        rows = _within([_row(t.name, t.status, data_details(t)) for t in tables], _DATA_LENGTH)
+        rows = _truncate([_row(t.name, t.status, data_details(t)) for t in tables], _DATA_LENGTH)
         parts.append("\n".join(["| Table | Rows | Details |", "|---|---|---|", *rows]))
-    parts += _within([_sql(each) for each in actions if each.sql_diff], _SQL_LENGTH)
+    parts += _truncate([_sql(each) for each in actions if each.sql_diff], _SQL_LENGTH)
     return printable("\n\n".join(parts))
 
 
@@ -92,33 +93,20 @@ def _details(action: ActionChange) -> Iterator[str]:
 
 def _row(name: str, status: str, details: Iterable[str]) -> str:
     cut = (each[:_LONGEST_DETAIL] + "…" * (len(each) > _LONGEST_DETAIL) for each in details)
-    cells = _code(name), status, "<br>".join(map(_code, cut))
+    cells = code(name), status, "<br>".join(map(code, cut))
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def _sql(action: ActionChange) -> str:
-    lines = _within(action.sql_diff.splitlines(), _SQL_LENGTH // 4)
-    body = _fenced("\n".join([f"# {action.name}", *lines]), "diff")
+    lines = _truncate(action.sql_diff.splitlines(), _SQL_LENGTH // 4)
+    body = block("\n".join([f"# {action.name}", *lines]).rstrip(), "diff")
     title = re.sub(r"[^\w.-]", lambda found: f"&#{ord(found[0])};", action.name)
     return f"<details><summary>SQL of <code>{title}</code></summary>\n\n{body}\n\n</details>"
 
 
-def _within(parts: Sequence[str], length: int) -> list[str]:
+def _truncate(parts: Sequence[str], length: int) -> list[str]:
     """Keep as many parts as fit, and say how many do not."""
     for number, part in enumerate(parts):
         if (length := length - len(part) - 2) < 0:
             return [*parts[:number], f"\n… and {len(parts) - number:,} more."]
     return list(parts)
-
-
-def _ticks(text: str, at_least: int) -> str:
-    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _code(text: str) -> str:
-    ticks, padding = _ticks(text, 1), " " * ("`" in text)
-    return f"{ticks}{padding}{' '.join(text.split())}{padding}{ticks}"
-
-
-def _fenced(text: str, language: str) -> str:
-    return f"{_ticks(text, 3)}{language}\n{text.rstrip()}\n{_ticks(text, 3)}"

@@ -1,4 +1,4 @@
-"""Chooses how a run is shown as it goes."""
+"""Chooses the display for a run's progress."""
 
 import sys
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from sqlbaton.cli.terminal.progress import Display
 
 
 class _Silent(Display):
-    """For a dry run, whose plan is printed in order once it is whole."""
+    """Shows nothing. A dry run prints its whole plan at the end instead."""
 
     def write(self, line: str) -> None:
         pass

@@ -1,12 +1,14 @@
 """Shows findings in a terminal and, under GitHub Actions, on the lines of a pull request."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from sqlbaton.cli.terminal.output import print_diagnostics, printable
+from sqlbaton.figures import counted
 from sqlbaton_compiler.model.errors import Diagnostic
 
 _IN_MESSAGES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
@@ -18,8 +20,15 @@ def print_findings(findings: Sequence[Diagnostic], root: Path) -> None:
     annotate(findings, root)
 
 
+def severity_totals(findings: Sequence[Diagnostic]) -> str:
+    """Return a phrase such as "No errors and 2 warnings"."""
+    totals = Counter(each.severity for each in findings)
+    errors = counted(totals["error"], "error") if totals["error"] else "No errors"
+    return f"{errors} and {counted(totals['warning'], 'warning')}" if totals["warning"] else errors
+
+
 def annotate(findings: Sequence[Diagnostic], root: Path) -> None:
-    """The runner reads standard error too, so standard output stays fit for JSON or Markdown."""
+    """Print GitHub's annotations to standard error, which leaves standard output for results."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         folder = os.path.relpath(root.resolve(), Path(os.getenv("GITHUB_WORKSPACE", ".")).resolve())
         for finding in findings:
@@ -27,7 +36,7 @@ def annotate(findings: Sequence[Diagnostic], root: Path) -> None:
 
 
 def annotation(finding: Diagnostic, folder: Path) -> str:
-    """Write a workflow command. Its file is named from the root of the repository."""
+    """Return a GitHub workflow command. Its path is relative to the repository's root."""
     properties: dict[str, object] = {}
     if at := finding.at:
         properties = {"file": (folder / at.file).as_posix(), "line": at.line}

@@ -12,7 +12,7 @@ _VERBS = {"filter": "filters", "join": "joins", "group": "groups", "order": "ord
 
 class _Branch(NamedTuple):
     label: str
-    column: ColumnName | None = None  # The one to follow further.
+    column: ColumnName | None = None  # The column whose branches come next.
 
 
 def as_record(
@@ -34,12 +34,12 @@ def as_record(
     }
 
 
-def drawn(column: ColumnName, above: Trace, below: Trace, deciders: Sequence[Edge]) -> list[str]:
+def as_tree(column: ColumnName, above: Trace, below: Trace, deciders: Sequence[Edge]) -> list[str]:
     sources = list(_tree(column, above, is_upstream=True))
     uses = list(_tree(column, below, is_upstream=False))
     lines = [str(column), "", "Its values come from", *(sources or ["  no other column"])]
     origins = {each.key for each in above.edges}
-    only_deciding = _by_end(e for e in deciders if e.source.key not in origins)
+    only_deciding = _merge_edges(e for e in deciders if e.source.key not in origins)
     if only_deciding:
         lines += ["", "Its rows are also decided by"]
         lines += [f"  {edge.source} ({verbs})" for edge, verbs in only_deciding]
@@ -53,7 +53,7 @@ def _edge_record(edge: Edge) -> dict[str, object]:
 
 
 def _tree(root: ColumnName, trace: Trace, is_upstream: bool) -> Iterator[str]:
-    """Draw each column's branches once, with a stack, as a chain of tables may be very long."""
+    """Draw each column's branches once. A long chain of tables would overflow a recursion."""
     by_key = {column.key: column for column in trace.edges}
     shown = {root.key}
     stack = [("", _branches(root, trace, is_upstream))]
@@ -80,13 +80,13 @@ def _branches(column: ColumnName, trace: Trace, is_upstream: bool) -> list[_Bran
             _Branch(f"{other}{f' (perhaps, through {edge.through})' * bool(edge.through)}", other)
         )
     reached = {edge.target.table for edge in edges if edge.kind == "value"}
-    for edge, verbs in _by_end(e for e in edges if e.target.table not in reached):
+    for edge, verbs in _merge_edges(e for e in edges if e.target.table not in reached):
         use = "an assertion" if edge.kind == "assert" else f"only {verbs} its rows"
         branches.append(_Branch(f"{edge.target.table} ({use})"))
     return branches + [_Branch(f"? {step} hides the rest") for step in trace.opaque[column]]
 
 
-def _by_end(edges: Iterator[Edge]) -> list[tuple[Edge, str]]:
+def _merge_edges(edges: Iterator[Edge]) -> list[tuple[Edge, str]]:
     """Merge the edges between one column and one table, and name their kinds."""
     groups: dict[object, list[Edge]] = defaultdict(list)
     for edge in edges:

@@ -31,8 +31,15 @@ _COLOURS = {
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot drive the terminal."""
+    """Escape control characters, so that users' text cannot control the terminal."""
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def table_cell(text: str | None) -> str:
+    """Make a value printable on one line."""
+    if text is None:
+        return "NULL"
+    return text if text.isprintable() else printable(text.replace("\n", "\\n").replace("\t", "\\t"))
 
 
 def coloured(word: str, width: int = 0) -> str:

@@ -1,4 +1,4 @@
-"""Shows a run as it goes: a line for each action that ends and, on a terminal, what is running."""
+"""Shows a run's progress, with a line when each action starts or ends."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""A run in words."""
+"""Describes runs and their actions in text."""
 
 import re
 import shlex
@@ -9,7 +9,7 @@ from textwrap import indent
 import click
 from msgspec import structs
 
-from sqlbaton.cli.terminal.output import coloured, print_table, printable, table_lines
+from sqlbaton.cli.terminal.output import coloured, print_table, printable, table_cell, table_lines
 from sqlbaton.engine.execution.blame import without_places
 from sqlbaton.engine.messages import Status
 from sqlbaton.engine.recovery.advice import half_applied_notice, located
@@ -23,7 +23,7 @@ from sqlbaton.engine.state.source_findings import waiting_notice
 from sqlbaton.figures import counted, size
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 
-# Writes a `sqlbaton` command that acts where the run did.
+# Returns a `sqlbaton` command with the run's folder or --remote address.
 CommandWriter = Callable[..., str]
 _STATUS_WIDTH = max(map(len, Status))
 _ADVICE_ABOUT_RUNS = ("unknown-run", "warehouse-in-use")
@@ -36,29 +36,29 @@ def action_line(name: str, status: str, seconds: float | None = None, detail: st
     return f"{coloured(status, _STATUS_WIDTH)} {text}"
 
 
-def explained(effect: str | None, reason: str | None) -> str:
+def effect_and_reason(effect: str | None, reason: str | None) -> str:
     """Say what an action did, and why it was run or reused."""
     done, semicolon, details = (effect or "").partition("; ")
     return " ".join(filter(None, [done, reason and f"because {reason}"])) + semicolon + details
 
 
-def placed(error: str, at: Location | None) -> str:
-    """Show the warehouse's error as a compile's is shown, if its place in the project is known."""
+def error_with_place(error: str, at: Location | None) -> str:
+    """Format a warehouse error like a compile error, if its place in the project is known."""
     if at is None:
         return error
     first, *rest = without_places(error).split("\n")
     return "\n".join([str(Diagnostic(first, at=at, code="sql-failed")), *rest])
 
 
-def notice(run: str, action: str, command: CommandWriter) -> str:
+def half_applied_warning(run: str, action: str, command: CommandWriter) -> str:
     return half_applied_notice(run, action, command("run", "--resume", run))
 
 
 @contextmanager
-def locating_advice(command: CommandWriter) -> Iterator[None]:
-    """Make the commands that a refusal suggests act where the runs are."""
+def completing_commands(command: CommandWriter) -> Iterator[None]:
+    """Add the run's folder or --remote address to the commands that an error suggests."""
 
-    def relocated(problem: Diagnostic) -> str:
+    def completed_fix(problem: Diagnostic) -> str:
         if problem.code in _ADVICE_ABOUT_RUNS:
             return _QUOTED.sub(lambda found: f"`{command(*found[1].split())}`", problem.fix)
         return located(problem.code, problem.fix, command)
@@ -66,13 +66,13 @@ def locating_advice(command: CommandWriter) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        fixed = (structs.replace(each, fix=relocated(each)) for each in error.diagnostics)
+        fixed = (structs.replace(each, fix=completed_fix(each)) for each in error.diagnostics)
         error.diagnostics = tuple(fixed)
         raise
 
 
 def print_outcome(run: RunReport, command: CommandWriter) -> None:
-    """End a run: its failures in full, and its totals."""
+    """Print a finished run's failures in full, and its totals."""
     for action in run.actions:
         if action.status is Status.FAILED:
             click.echo(f"\n{coloured(action.status)} {printable(action.name)}")
@@ -96,7 +96,7 @@ def print_report(run: RunReport, command: CommandWriter, with_sql: bool) -> None
             status = run.standing if action.status is Status.RUNNING else action.status
             click.echo(action_line(action.name, status, action.seconds, _detail(action)))
         _print_indented(_explanation(action, run, command))
-        _print_indented(_background(action, run))
+        _print_indented(_notice_or_output(action, run))
         for sql in action.sql if with_sql else ():
             click.echo(indent(printable(sql), "    | ", lambda _: True) + "\n")
     click.echo(f"\n{_dry_headline(run) if run.dry_run else headline(run)}")
@@ -106,7 +106,7 @@ def print_runs(runs: Sequence[RunHeader]) -> None:
     rows = [
         [
             run.id,
-            _verdict(run),
+            _status(run),
             f"{run.started_at:%Y-%m-%d %H:%M:%S}",
             _duration(run.seconds),
             f"{run.warehouse} (dry)" if run.dry_run else run.warehouse,
@@ -140,7 +140,7 @@ def headline(run: RunHeader) -> str:
     return "\n".join(lines)
 
 
-def _verdict(run: RunHeader) -> str:
+def _status(run: RunHeader) -> str:
     return "planned" if run.dry_run and run.status is Status.SUCCEEDED else coloured(run.standing)
 
 
@@ -181,7 +181,9 @@ def _dry_headline(run: RunReport) -> str:
 
 
 def _detail(action: ActionReport) -> str:
-    facts = [explained(action.effect, action.reason)] if action.effect or action.reason else []
+    facts = (
+        [effect_and_reason(action.effect, action.reason)] if action.effect or action.reason else []
+    )
     if action.skipped_after:
         facts.append(f"because {action.skipped_after} failed")
     if action.rows_written is not None:
@@ -200,7 +202,7 @@ def _detail(action: ActionReport) -> str:
 
 
 def _explanation(action: ActionReport, run: RunReport, command: CommandWriter) -> str:
-    error = placed(located(action.code, action.error or "", command), action.at)
+    error = error_with_place(located(action.code, action.error or "", command), action.at)
     if action.remedy:
         return f"{error}\n{action.remedy.purpose}: {command(*action.remedy.words)}"
     if not action.failing_rows:
@@ -211,8 +213,8 @@ def _explanation(action: ActionReport, run: RunReport, command: CommandWriter) -
     return "\n".join([error, *rows, f"See them: {rows_command(action.name, run)}", f"{caveat}."])
 
 
-def _background(action: ActionReport, run: RunReport) -> str:
-    """What the terminal said while the action ran."""
+def _notice_or_output(action: ActionReport, run: RunReport) -> str:
+    """Return an action's freshness notice or its last output."""
     if action.freshness and action.awaited_until and not run.abandoned:
         return waiting_notice(action.name, action.awaited_until, action.freshness)
     if action.freshness and action.status in (Status.RUNNING, Status.CANCELLED):
@@ -223,10 +225,8 @@ def _background(action: ActionReport, run: RunReport) -> str:
 
 
 def _table(rows: Rows) -> Iterator[str]:
-    def shown(cell: str | None) -> str:
-        return "NULL" if cell is None else printable(cell.replace("\n", "\\n").replace("\t", "\\t"))
-
-    return table_lines(list(map(shown, rows.columns)), [list(map(shown, r)) for r in rows.cells])
+    cells = [list(map(table_cell, row)) for row in rows.cells]
+    return table_lines(list(map(table_cell, rows.columns)), cells)
 
 
 def _print_indented(text: str) -> None:
@@ -235,9 +235,9 @@ def _print_indented(text: str) -> None:
 
 
 def _totals(run: RunHeader) -> str:
-    said = ", ".join(f"{run.totals[each]:,} {each}" for each in Status if run.totals.get(each))
-    said = said.replace(Status.RUNNING, "abandoned") if run.abandoned else said
-    return said.replace(Status.SUCCEEDED, "planned") if run.dry_run else said
+    text = ", ".join(f"{run.totals[each]:,} {each}" for each in Status if run.totals.get(each))
+    text = text.replace(Status.RUNNING, "abandoned") if run.abandoned else text
+    return text.replace(Status.SUCCEEDED, "planned") if run.dry_run else text
 
 
 def _duration(seconds: float | None) -> str:

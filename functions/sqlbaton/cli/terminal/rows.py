@@ -10,11 +10,11 @@ import click
 from msgspec import json
 from rich.cells import cell_len, chop_cells
 
-from sqlbaton.cli.terminal.output import JSON, printable
+from sqlbaton.cli.terminal.output import JSON, table_cell
 from sqlbaton.engine.execution.cells import as_text, for_json
 from sqlbaton.engine.ports import Row
 
-_ROWS_AT_ONCE = 1_000  # The first so many decide the layout.
+_ROWS_AT_ONCE = 1_000  # The first batch decides the layout.
 _GAP = "  "
 _NARROWEST = 20
 
@@ -29,7 +29,7 @@ def print_rows_as_json(rows: Iterable[Row]) -> None:
 
 
 def print_rows(rows: Iterable[Row]) -> int:
-    """Print a table or, if that would not fit the terminal, a record for each row. Count them."""
+    """Print a table, or records if it is too wide for the terminal. Return the row count."""
     batches = _batches(rows)
     if not (first := next(batches, None)):
         return 0
@@ -67,7 +67,7 @@ def _line(cells: Sequence[str], widths: Sequence[int]) -> str:
 
 
 def _record(row: Row, number: int, room: int) -> Iterator[str]:
-    """Give each value a line, after its path. A long value wraps, and none is cut."""
+    """Give each value a line, after its path. A long value wraps and is never cut."""
     leaves = [leaf for name, value in row.items() for leaf in _leaves(_cell(name), value)]
     margin = min(max(_width(path) for path, _ in leaves), room // 2)
     yield f"-- row {number:,} ".ljust(room, "-")
@@ -100,9 +100,4 @@ def _cells(row: Row) -> list[str]:
 
 
 def _cell(value: object) -> str:
-    if value is None:
-        return "NULL"
-    text = as_text(value)
-    if text.isprintable():
-        return text
-    return printable(text.replace("\n", "\\n").replace("\t", "\\t"))
+    return table_cell(None if value is None else as_text(value))

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,6 +12,7 @@ from msgspec import structs
 
 from sqlbaton.analysis.findings import Finding
 from sqlbaton.cli.backends.runs import was_given
+from sqlbaton.cli.terminal.findings import severity_totals
 from sqlbaton.cli.terminal.output import JSON, print_diagnostics, remark
 from sqlbaton.cli.watching.saves import Saves
 from sqlbaton.editor.live_project import LiveProject
@@ -23,15 +23,15 @@ from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.graph import Graph
 from sqlbaton_compiler.model.options import CompileOptions
 
-# Is given the project, the options of its compile, and the paths that changed since the last call.
+# Takes the project, its compile options, and the paths that changed since the last call.
 Show = Callable[[Snapshot, CompileOptions, set[str]], None]
 
-_TIME_LIMIT_SECONDS = 10  # Someone is waiting, and an endless loop is likelier than a slow project.
+_TIME_LIMIT_SECONDS = 10  # While editing, an endless loop is likelier than a slow project.
 _LINES_KEPT_FREE = 4
 
 
 class _Stale(Exception):
-    """There has been another save."""
+    """A newer save has made the current check obsolete."""
 
 
 def options_over_time(options: CompileOptions) -> Callable[[], CompileOptions]:
@@ -43,12 +43,12 @@ def options_over_time(options: CompileOptions) -> Callable[[], CompileOptions]:
 
 
 def watch(root: Path, options: CompileOptions, show: Show, saves: Saves | None = None) -> None:
-    """Go on until Ctrl-C."""
+    """Check the project and call `show` after each save, until Ctrl-C."""
     saves = saves or Saves()
     project = LiveProject(root, lints=False, may_download=True)
     fresh_options, changed = options_over_time(options), set[str]()
 
-    def meanwhile() -> None:
+    def stop_if_stale() -> None:
         if saves.are_waiting:
             raise _Stale
 
@@ -56,24 +56,21 @@ def watch(root: Path, options: CompileOptions, show: Show, saves: Saves | None =
         while True:
             with suppress(_Stale):
                 options = fresh_options()
-                show(project.update(options, meanwhile=meanwhile), options, changed)
+                show(project.update(options, meanwhile=stop_if_stale), options, changed)
                 changed = set()
             changed |= saves.take()
             project.touch(changed)
 
 
 def print_problems(snapshot: Snapshot, _options: CompileOptions, changed: set[str]) -> None:
-    """On a terminal, replace the last check with as much of this one as fits, errors first."""
+    """Print the problems, errors first. On a terminal, clear it and print only those that fit."""
     problems = sorted(snapshot.problems, key=lambda each: each.severity != "error")
     shown = problems
     if sys.stdout.isatty() and sys.stderr.isatty():
         click.clear()
-        shown = _fitting(problems)
+        shown = _those_that_fit(problems)
     print_diagnostics(shown)
-    severities = Counter(each.severity for each in problems)
-    found = counted(severities["error"], "error") if severities["error"] else "No errors"
-    if severities["warning"]:
-        found += f" and {counted(severities['warning'], 'warning')}"
+    found = severity_totals(problems)
     unshown = f" {len(problems) - len(shown):,} not shown." * (len(shown) < len(problems))
     if actions := snapshot.graph.actions:
         found += f" in {counted(len(actions), 'action')}"
@@ -87,7 +84,7 @@ def print_as_json(snapshot: Snapshot, _options: CompileOptions, _changed: set[st
 
 
 def of_graph(print_graph: Callable[[Graph], None]) -> Show:
-    """Print each compile as another command would. A selector that fails ends nothing."""
+    """Print each graph with `print_graph`. An error, such as a bad selector, is only shown."""
 
     def show(snapshot: Snapshot, _options: CompileOptions, _changed: set[str]) -> None:
         try:
@@ -98,7 +95,7 @@ def of_graph(print_graph: Callable[[Graph], None]) -> Show:
     return show
 
 
-def _fitting(problems: Sequence[Diagnostic]) -> list[Diagnostic]:
+def _those_that_fit(problems: Sequence[Diagnostic]) -> list[Diagnostic]:
     width, lines_left = shutil.get_terminal_size()
     for index, problem in enumerate(problems):
         lines_left -= 1 + sum(1 + len(line) // width for line in str(problem).split("\n"))

@@ -1,4 +1,4 @@
-"""The paths that have been saved, on their way from the watcher's thread to the loop."""
+"""Passes the paths of saved files from the watcher's thread to the main loop."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from threading import Condition
 
 class Saves:
     def __init__(self) -> None:
-        self._arrived = Condition()  # It guards the following.
+        self._arrived = Condition()  # Guards the fields below.
         self._paths: set[str] = set()
         self._listener: Callable[[set[str]], None] | None = None
 
@@ -30,8 +30,8 @@ class Saves:
         return paths
 
     @contextmanager
-    def heard_by(self, listener: Callable[[set[str]], None]) -> Iterator[None]:
-        """Also tell a listener of the paths that are waiting, and of each save meanwhile."""
+    def notifying(self, listener: Callable[[set[str]], None]) -> Iterator[None]:
+        """Call a listener with the waiting paths, and then with each save until the block ends."""
         with self._arrived:
             listener(self._paths)
             self._listener = listener

@@ -30,7 +30,7 @@ def schema() -> dict[str, Any]:
 
 
 def _or_null(shape: dict[str, Any]) -> dict[str, Any]:
-    """To the compiler, a key with nothing after it is unset."""
+    """Also allow null, since the compiler treats a key without a value as unset."""
     if "type" in shape:
         return shape | {"type": [shape["type"], "null"]}
     if "enum" in shape:

@@ -50,7 +50,7 @@ async function start(fileEvents) {
 }
 
 /**
- * Otherwise VS Code would offer the server as a formatter of JavaScript and YAML too.
+ * Keep VS Code from offering the server as a formatter of JavaScript and YAML.
  * @param {LanguageClient} client
  */
 function formatOnlySqlx(client) {

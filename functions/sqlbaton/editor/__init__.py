@@ -1,5 +1,5 @@
-"""What an editor and `watch` know of a project while it is being written.
+"""The language server, the formatter, and the live project that `watch` also uses.
 
-live_project.py keeps a project compiled and checked, and gives snapshots of it. lsp/ serves those
-to an editor. Its answers come from assist/, which reads a snapshot and knows no protocol.
+live_project.py keeps a project compiled and checked, and returns snapshots of it. assist/ answers
+an editor's questions from a snapshot, and lsp/ speaks the protocol. formatting/ lays out SQLX.
 """

@@ -48,10 +48,10 @@ class LiveProject:
     ) -> Snapshot:
         """Bring everything up to date. `meanwhile` is called often, and may raise to cancel.
 
-        The files in `first` are seen to before the others, and `early` is given what they show.
+        The files in `first` are checked before the others, and `early` receives their snapshot.
         """
-        # A caught error's traceback is a cycle that holds a whole graph. Left to grow old, hundreds
-        # would pile up before Python searched for them.
+        # A caught error's traceback is a reference cycle that holds a whole graph. Hundreds would
+        # pile up if they reached the oldest generation, which Python rarely collects.
         gc.collect(1)
         started = time.monotonic()
 
@@ -72,12 +72,12 @@ class LiveProject:
     def _examine(
         self, compiled: Compiled, files: frozenset[str] | None, meanwhile: Callable[[], None]
     ) -> Snapshot:
-        graph = _without_gaps(compiled.graph, compiled.incomplete)
+        graph = _disable_incomplete(compiled.graph, compiled.incomplete)
         names = None
         if files is not None:
-            names_by_file = {file: _actions_behind(file, graph) for file in files}
+            names_by_file = {file: _actions_of_file(file, graph) for file in files}
             names = {name for found in names_by_file.values() for name in found}
-            # What else is wrong in an include or a settings file shows only in the whole project.
+            # The other problems of an include or a settings file need a check of the whole project.
             faulty = {each.at.file for each in graph.errors if each.at}
             files = frozenset(file for file in files if names_by_file[file] or file in faulty)
         analysis = self._check(graph, names, meanwhile)
@@ -89,7 +89,7 @@ class LiveProject:
     def _check(
         self, graph: Graph, names: Set[str] | None, meanwhile: Callable[[], None]
     ) -> Analysis:
-        # A compile that was stopped has no actions, and must not make the checker forget them.
+        # A stopped compile has no actions, and would empty the checker's cache.
         return (self._checker if graph.actions else Checker()).check(graph, names, meanwhile)
 
     def _lint(
@@ -116,7 +116,7 @@ class LiveProject:
         ]
 
 
-def _without_gaps(graph: Graph, incomplete: Set[str]) -> Graph:
+def _disable_incomplete(graph: Graph, incomplete: Set[str]) -> Graph:
     """Disable the actions whose SQL is incomplete, so that one compile error causes no other."""
     if not graph.errors:
         return graph
@@ -133,7 +133,7 @@ def _without_gaps(graph: Graph, incomplete: Set[str]) -> Graph:
 
 
 def _without_repeats(findings: list[Finding], graph: Graph) -> list[Finding]:
-    """The compile and `check` may both find that a config names no column."""
+    """Drop the findings that the compile also reported, such as a config's unknown column."""
 
     def place(problem: Diagnostic) -> tuple[str, tuple[int, int]] | None:
         file = problem.at.file if problem.at else ""
@@ -144,7 +144,7 @@ def _without_repeats(findings: list[Finding], graph: Graph) -> list[Finding]:
     return [each for each in findings if place(each) not in taken] if taken else findings
 
 
-def _actions_behind(file: str, graph: Graph) -> set[str]:
-    """Return the actions that a file defines, or whose unit tests it does."""
+def _actions_of_file(file: str, graph: Graph) -> set[str]:
+    """Return the actions that a file defines or tests."""
     tested = {str(test.subject) for test in graph.tests if test.file == file}
     return tested | {action.name for action in graph.actions if action.file == file}

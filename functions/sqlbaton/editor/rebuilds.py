@@ -32,11 +32,11 @@ def with_descendants(names: Set[str], graph: Graph) -> set[str]:
 
 
 class Rebuild(NamedTuple):
-    """A full refresh is of a whole run, so there may be two runs."""
+    """What to run after a save. A full refresh applies to a whole run, so it needs its own."""
 
     plain: list[Action]  # These run first, and are reused if nothing has changed.
-    refreshed: list[Action]  # The tables that need a full refresh, and what comes after them.
-    kept: list[Action]  # A run would add to their rows, which a save must not do.
+    refreshed: list[Action]  # The tables that need a full refresh, and their descendants.
+    kept: list[Action]  # These do not run, because a save must not add rows to a table.
 
 
 def plan_rebuild(
@@ -59,7 +59,7 @@ def plan_rebuild(
         return not (is_table(action) and describe(action.target))
 
     def is_needed(parent: Action, child: Action) -> bool:
-        """An operation or a task is never reused, so it runs only for what was never built."""
+        """An operation or a task cannot be reused, so it runs only if a table is missing."""
         if isinstance(parent, Relation):
             return not is_kept(parent)
         return is_missing(parent if is_table(parent) else child)
@@ -82,7 +82,7 @@ def plan_rebuild(
 
 
 def is_code(path: str, graph: Graph) -> bool:
-    """Whether a compile reads a file. Others, such as samples, may be written by a run's tasks."""
+    """Whether a compile reads a file. A run's tasks may write other files, such as samples."""
     return (
         path in graph.source_map.files
         or path in (*MAIN_SETTINGS, PROJECT_FILE)

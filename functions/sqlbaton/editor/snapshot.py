@@ -11,7 +11,7 @@ from sqlbaton_compiler.warm.compiler import Compiled
 
 
 class Snapshot:
-    """`files` are those whose problems are all known, and None means every file."""
+    """`files` names the files whose problems are all known. None means every file."""
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class Snapshot:
             return None
 
     def actions_named(self, parts: Sequence[str]) -> list[Action]:
-        """Find actions as `ref` does: by a name, after a dataset and a project if it has those."""
+        """Find actions as `ref` does. The last part is a name, after any project and dataset."""
         *qualifiers, name = parts
         found = [
             action

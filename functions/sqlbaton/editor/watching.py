@@ -8,14 +8,14 @@ from threading import Event, Thread
 
 import watchfiles
 
-_PAUSE_MS = 20  # Changes with no such pause between them are one save.
+_PAUSE_MS = 20  # Changes that are closer together than this count as one save.
 _SOURCES = (".sqlx", ".sql", ".js", ".cjs", ".json", ".yaml", ".yml", ".md", ".py", ".ipynb")
 _SCRATCH = ("~", ".swp", ".swx", ".tmp", ".pyc", ".log", "___jb_tmp___", "___jb_old___")
 
 
 @contextmanager
 def watching(root: Path, notify: Callable[[set[str]], None]) -> Iterator[None]:
-    """Give `notify` the paths of each change, from another thread. None is missed after entry."""
+    """Call `notify` from another thread with the paths of every change during the block."""
     root, stop = root.resolve(), Event()
     batches = watchfiles.watch(
         root,
@@ -45,8 +45,8 @@ def watching(root: Path, notify: Callable[[set[str]], None]) -> Iterator[None]:
         thread.join()
 
 
-def matters(path: str) -> bool:
-    """Hidden files, such as git's and the local warehouse, and an editor's own files do not."""
+def is_relevant(path: str) -> bool:
+    """Whether a path may affect the project. Hidden files and editors' scratch files do not."""
     is_hidden = any(
         part.startswith((".", "#")) or part == "__pycache__" for part in path.split("/")
     )
@@ -54,11 +54,11 @@ def matters(path: str) -> bool:
 
 
 def _paths_of(changes: Iterable[tuple[watchfiles.Change, str]], root: Path) -> set[str]:
-    paths, passing = set(), set()
+    paths, temporary = set(), set()
     for change, path in changes:
         paths.add(path)
         is_gone = change == watchfiles.Change.added and not os.path.lexists(path)
         if is_gone and not path.endswith(_SOURCES):
-            passing.add(path)  # Editors save through such a file, and then rename it.
-    inside = (PurePath(path) for path in paths - passing if PurePath(path).is_relative_to(root))
-    return set(filter(matters, (path.relative_to(root).as_posix() for path in inside)))
+            temporary.add(path)  # Editors save to a temporary file, and then rename it.
+    inside = (PurePath(path) for path in paths - temporary if PurePath(path).is_relative_to(root))
+    return set(filter(is_relevant, (path.relative_to(root).as_posix() for path in inside)))

@@ -127,8 +127,8 @@ def test_a_refusal_gives_the_place(text, problem):
 
 @pytest.mark.parametrize(("right", "wrong"), [("-- c\n", "-- c "), ("<=", "< ="), ("a_b", "a_c")])
 def test_a_layout_that_changes_the_code_is_never_returned(monkeypatch, right, wrong):
-    laid_out = sqlx._laid_out
-    monkeypatch.setattr(sqlx, "_laid_out", lambda atoms: laid_out(atoms).replace(right, wrong))
+    lay_out = sqlx._lay_out
+    monkeypatch.setattr(sqlx, "_lay_out", lambda atoms: lay_out(atoms).replace(right, wrong))
 
     with pytest.raises(UserError, match="would change"):
         format_sqlx("select a_b -- c\nfrom t where a <= 1")

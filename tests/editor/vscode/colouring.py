@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sqlbaton.editor.formatting.masking import Kind, masked
+from sqlbaton.editor.formatting.masking import Kind, mask_non_sql
 from sqlbaton_compiler.sql.tokens import tokens_and_comments
 from tests.support.commands import REPOSITORY
 
@@ -28,7 +28,7 @@ def coloured(texts):
 
 def first_disagreement(text, letters):
     """Return the first line on which code, comments, strings or JavaScript are mistaken."""
-    sql, masks = masked(text, jinja=False)
+    sql, masks = mask_non_sql(text, jinja=False)
     expected = ["."] * len(text)
     for token in tokens_and_comments(sql):
         letter = "?" if token[0].upper() in ("R", "B", "RB", "BR") else "."  # Maybe a prefix.

@@ -21,12 +21,12 @@ from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.quoting import quote_name
 from sqlbaton_compiler.sql.tokens import RESERVED_WORDS
 
-_MAX_STEPS_UPSTREAM = 60  # Each may resolve an action, while someone waits.
+_MAX_STEPS_UPSTREAM = 60  # Each step may resolve an action, while the user waits.
 _NAMESPACE = re.compile(r"(\w+)\.\Z")
 
 
 def column_at(cursor: Cursor) -> ColumnMention | None:
-    """A cursor just after a name is on it."""
+    """Return the column under the cursor, or the column that ends just before it."""
     if cursor.region.language != "sql" or not cursor.is_compiled:
         return None
     line, column = cursor.line_and_column
@@ -41,9 +41,9 @@ def description_of(column: ColumnName, analysis: Analysis) -> str:
 
 
 def first_sources(columns: Sequence[ColumnName], analysis: Analysis) -> list[ColumnName]:
-    """Follow values up to the columns that take them from no other, as far as there is time."""
+    """Trace columns upstream to their first sources, for a limited number of steps."""
     lineage, reached, first = Lineage(analysis), list(columns), []
-    for steps, column in enumerate(reached):  # It grows.
+    for steps, column in enumerate(reached):  # The list grows during the loop.
         edges = lineage.sources_of(column) if steps < _MAX_STEPS_UPSTREAM else []
         reached += [each for each in dict.fromkeys(e.source for e in edges) if each not in reached]
         first += [column] * (not edges and steps < _MAX_STEPS_UPSTREAM)
@@ -61,7 +61,7 @@ def suggestions(cursor: Cursor, word_start: int) -> Iterator[Suggestion]:
     for name, type in known.items():
         if name not in (UNLISTED, "") and (wants_hidden or name not in PSEUDOCOLUMNS):
             text = spelled_in_sql(name)
-            yield Suggestion(name, "column" if type else "table", _known(type), text=text)
+            yield Suggestion(name, "column" if type else "table", _type_if_known(type), text=text)
     if not before.endswith("."):
         yield from _functions()
     elif not known and (namespace := _NAMESPACE.search(before)):
@@ -73,7 +73,7 @@ def suggestions(cursor: Cursor, word_start: int) -> Iterator[Suggestion]:
 
 
 def own_columns(cursor: Cursor, path: Sequence[str]) -> Iterator[Suggestion]:
-    """The columns of the file's own table or, with a path, the fields of one."""
+    """Suggest the columns of the file's own table, or the fields of the column at `path`."""
     analysis = cursor.snapshot.analysis
     for action in cursor.snapshot.actions_in(cursor.path)[:1]:
         table = analysis.table(analysis.name_of(action))
@@ -81,16 +81,16 @@ def own_columns(cursor: Cursor, path: Sequence[str]) -> Iterator[Suggestion]:
         with suppress(QueryError):
             for name, type in type_at(table, path).element.fields if path else fields:
                 if name != UNLISTED:
-                    yield Suggestion(name, "column", _known(str(type)))
+                    yield Suggestion(name, "column", _type_if_known(str(type)))
 
 
 def signatures_of(name: str) -> list[str]:
     function = function_named(name)
     signatures = function.signatures if function else ()
-    return list(dict.fromkeys(_written(name, each) for each in signatures))
+    return list(dict.fromkeys(_signature_text(name, each) for each in signatures))
 
 
-def _written(name: str, signature: Signature) -> str:
+def _signature_text(name: str, signature: Signature) -> str:
     parameters = (
         f"{each.name}{'?' * each.is_optional}{'...' * each.repeats} {each.type}"
         for each in signature.parameters
@@ -105,7 +105,7 @@ def _functions() -> list[Suggestion]:
     ]
 
 
-def _known(type: str) -> str:
+def _type_if_known(type: str) -> str:
     return "" if type == "UNKNOWN" else type
 
 

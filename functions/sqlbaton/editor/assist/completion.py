@@ -64,7 +64,7 @@ def _candidates(cursor: Cursor) -> tuple[int, Iterable[Suggestion]]:
     elif keyed := _IN_REF_OBJECT.search(recent):
         return name, _parts_of_names(cursor, keyed[1])
     elif _IN_LABEL.search(recent):
-        return name, map(_action, _nameable(cursor))
+        return name, map(_suggest_action, _referable_actions(cursor))
     if language == "yaml":
         return name, _in_yaml(cursor)
     if language == "sql":
@@ -79,35 +79,39 @@ def _length(pattern: re.Pattern[str], text: str) -> int:
     return len(found[0]) if found else 0
 
 
-def _nameable(cursor: Cursor) -> list[Action]:
+def _referable_actions(cursor: Cursor) -> list[Action]:
     actions = cursor.snapshot.graph.actions
-    is_own = cursor.path if cursor.path.endswith(".sqlx") else None
-    return [a for a in actions if a.file != is_own and not (isinstance(a, Assertion) and a.parent)]
+    own_file = cursor.path if cursor.path.endswith(".sqlx") else None
+    return [
+        a for a in actions if a.file != own_file and not (isinstance(a, Assertion) and a.parent)
+    ]
 
 
-def _action(action: Action, text: str = "") -> Suggestion:
+def _suggest_action(action: Action, text: str = "") -> Suggestion:
     detail = f"{type_of(action)} {action.name}"
     return Suggestion(action.canonical_target.name, "action", detail, action.description, text)
 
 
 def _parts_of_names(cursor: Cursor, key: str) -> Iterable[Suggestion]:
-    """What a key takes in a reference that is written as an object."""
+    """Suggest the values of a key in a reference such as `ref({schema: …, name: …})`."""
     if key not in _PART_OF_KEY:
-        return map(_action, _nameable(cursor)) if key == "name" else ()
-    parts = {getattr(each.canonical_target, _PART_OF_KEY[key]) for each in _nameable(cursor)}
+        return map(_suggest_action, _referable_actions(cursor)) if key == "name" else ()
+    parts = {
+        getattr(each.canonical_target, _PART_OF_KEY[key]) for each in _referable_actions(cursor)
+    }
     return (Suggestion(part, "value") for part in sorted(filter(None, parts)))
 
 
 def _refs(cursor: Cursor, dataset: str | None, quote: str) -> Iterator[Suggestion]:
-    """A name that several datasets have is written with its dataset."""
+    """Suggest tables for `ref`. A name that is in several datasets gets its dataset too."""
     namesakes = Counter(each.canonical_target.name for each in cursor.snapshot.graph.actions)
     mark = quote or '"'
-    for action in filter(is_table, _nameable(cursor)):
+    for action in filter(is_table, _referable_actions(cursor)):
         target = action.canonical_target
         if dataset in (None, target.schema):
             is_ambiguous = dataset is None and namesakes[target.name] > 1
             text = f"{target.schema}{mark}, {mark}" * is_ambiguous + target.name
-            yield _action(action, text if quote else f"{mark}{text}{mark}")
+            yield _suggest_action(action, text if quote else f"{mark}{text}{mark}")
 
 
 def _in_javascript(cursor: Cursor, word: int) -> Iterable[Suggestion]:
@@ -155,7 +159,7 @@ def _is_in_string(before: str) -> bool:
 def _in_yaml(cursor: Cursor) -> Iterable[Suggestion]:
     path, is_key = keys.slot_in_yaml(cursor.text[: cursor.offset])
     if path and path[-1] in _TAKE_SELECTORS and not cursor.path.endswith("/actions.yaml"):
-        return map(_action, _nameable(cursor))
+        return map(_suggest_action, _referable_actions(cursor))
     if is_key:
         return (Suggestion(key, "key") for key in keys.file_keys(cursor.path, path))
     return (Suggestion(value, "value") for value in keys.file_values(cursor.path, path))

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from sqlbaton.editor.assist.includes import Includes, Use
 from sqlbaton.editor.assist.mentions import Mention, mentions_in
+from sqlbaton.editor.assist.ranges import line_and_column
 from sqlbaton.editor.assist.regions import Region, is_in_prose, region_at
 from sqlbaton.editor.snapshot import Snapshot
 from sqlbaton_compiler.model.graph import Action
@@ -15,7 +16,7 @@ _NAME = re.compile(r"(?:[\w.]|`[^`\n]*`|(?<=\w)-(?=\w))+")
 
 
 class Cursor:
-    """`text` is the file as it is now. The snapshot may be older, as while a compile is stuck."""
+    """`text` is the file as it is now. The snapshot is older if a compile is still running."""
 
     def __init__(self, snapshot: Snapshot, path: str, text: str, offset: int) -> None:
         self.snapshot = snapshot
@@ -29,8 +30,7 @@ class Cursor:
 
     @property
     def line_and_column(self) -> tuple[int, int]:
-        before = self.text[: self.offset]
-        return before.count("\n") + 1, self.offset - before.rfind("\n")
+        return line_and_column(self.text, self.offset)
 
     @cached_property
     def region(self) -> Region:
@@ -52,7 +52,7 @@ class Cursor:
 
     @cached_property
     def table(self) -> Name | None:
-        """A table whose name the SQL spells out."""
+        """The table whose name is written here in plain SQL."""
         if self.region.language != "sql" or not self.word or "." not in self.word[0]:
             return None
         analysis = self.snapshot.analysis
@@ -65,7 +65,7 @@ class Cursor:
 
     @cached_property
     def mention(self) -> tuple[Mention, list[Action]] | None:
-        """The name of an action, with its quotes, and the actions that it can mean."""
+        """The reference to an action at the cursor, and the actions that it can mean."""
         for each in mentions_in(self.path, self.text):
             is_here = each.lead <= self.offset <= each.end
             if is_here and (actions := self.snapshot.actions_named(each.parts)):

@@ -1,4 +1,4 @@
-"""The edit that a "did you mean" asks for. There is none unless the mistaken name is certain."""
+"""Turns a "Did you mean" into an edit, if the place of the mistaken name is certain."""
 
 import re
 from typing import NamedTuple
@@ -34,9 +34,9 @@ def quick_fix(problem: Diagnostic, text: str) -> Replacement | None:
     (start, end), right = span, suggested[1]
     written = text[start:end]
     if not _WHOLE_NAME.fullmatch(written) or re.match(r"\w", text[end : end + 1]):
-        return None  # Such as the placeholder that wrote the name.
+        return None  # The range is not a name. It may be a placeholder that wrote the name.
     if problem.code == "unknown-ref" and right.count(".") > written.count("."):
-        # The dataset is an argument of its own, so only a mistake in the name can be mended here.
+        # The dataset is a separate argument, so only the name can be corrected here.
         dataset, _, name = right.rpartition(".")
         return (
             Replacement(start, end, name) if f'"{dataset}.{written}"' in problem.message else None
@@ -53,7 +53,7 @@ def quick_fix(problem: Diagnostic, text: str) -> Replacement | None:
 
 
 def _in_path(written: str, right: str, start: int) -> Replacement | None:
-    """Mend the one part of a path that is like the suggestion."""
+    """Correct the one part of a dotted path that resembles the suggestion."""
     parts = (part for part in re.finditer(r"\w+", written) if part[0] != right)
     like = [part for part in parts if did_you_mean(part[0], [right], "")]
     if len(like) != 1 or spelled_in_sql(right) != right:

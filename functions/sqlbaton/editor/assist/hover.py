@@ -1,4 +1,4 @@
-"""What is shown of the thing under the cursor."""
+"""The text that an editor shows when the cursor hovers over a name."""
 
 import re
 from collections.abc import Sequence
@@ -54,21 +54,21 @@ def _of_column(column: ColumnMention, snapshot: Snapshot) -> str:
     is_own = [each.key for each in column.origins] == [each.key for each in own]
     read = [] if is_own else column.origins
     first = columns.first_sources(column.origins, analysis)
-    # A column that is only passed on keeps the description that it had.
+    # A column that is passed on under the same name inherits its source's description.
     namesakes = [e for e in (*read, *first) if e.key.path[-1:] == (column.name.lower(),)]
     descriptions = (columns.description_of(each, analysis) for each in (*own, *namesakes))
     return paragraphs(
         [
             block(f"{column.name} {spelled(column.type) or ''}".rstrip(), "sql"),
             prose(next(filter(None, descriptions), "")),
-            _belonging(column.stored) if column.stored else "",
+            _owner_sentence(column.stored) if column.stored else "",
             _listing("Computed from", read),
             _listing("Its values start at", [each for each in first if each not in column.origins]),
         ]
     )
 
 
-def _belonging(stored: ColumnName) -> str:
+def _owner_sentence(stored: ColumnName) -> str:
     if holder := ".".join(stored.path[:-1]):
         return f"A field of {code(holder)} in {code(stored.table)}."
     return f"A column of {code(stored.table)}."

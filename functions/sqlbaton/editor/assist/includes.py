@@ -26,7 +26,7 @@ _BRACKET = re.compile(r"""[][(){},]|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(
 
 
 class Export(NamedTuple):
-    """A file or, with a member, one thing that it exports."""
+    """An include file or, if `member` is set, one of the file's exports."""
 
     path: str
     member: str = ""
@@ -50,17 +50,17 @@ class Includes:
         for found in _USE.finditer(code):
             group = "request" if found["request"] else "name"
             is_key = group == "name" and not found["member"] and _is_key(code, found)
-            if found[group] and not is_key and (export := self._meaning(found, path, names)):
+            if found[group] and not is_key and (export := self._resolve(found, path, names)):
                 yield Use(export, *found.span(group))
                 if found["member"] and not export.member:
                     yield Use(Export(export.path, found["member"]), *found.span("member"))
         yield from (Use(Export(path, name), *span) for name, span in self.members(path).items())
 
     def names(self, path: str, code: str) -> dict[str, Export]:
-        """Return each include's global, and the other names that a file gives to their parts."""
+        """Return the includes' global names, and a file's variables for includes and exports."""
         names = dict(self.globals)
         for found in _BINDING.finditer(code):
-            if not (export := self._meaning(found, path, names)):
+            if not (export := self._resolve(found, path, names)):
                 continue
             export = Export(export.path, export.member or found["member"] or "")
             if not found["target"].startswith("{"):
@@ -83,7 +83,7 @@ class Includes:
                 members[name] = found.span(1)
         return members
 
-    def _meaning(
+    def _resolve(
         self, found: re.Match[str], path: str, names: Mapping[str, Export]
     ) -> Export | None:
         if not (request := found["request"]):

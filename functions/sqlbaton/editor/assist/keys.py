@@ -1,4 +1,4 @@
-"""The keys that a config or a settings file takes at a place, by the compiler's own types."""
+"""Finds the keys allowed at a place in a config or a settings file, from the compiler's types."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,7 @@ _YAML_KEY = re.compile(r"([ -]*)([\w.-]+):")
 
 
 class Slot(NamedTuple):
-    """A place in a config: where a key goes under `path`, or in the value of its last key."""
+    """A place in a config: a new key under `path`, or the value of the last key in `path`."""
 
     path: tuple[str, ...]
     is_key: bool
@@ -71,7 +71,7 @@ def slot_in_yaml(before: str) -> Slot:
 
 
 def config_keys(path: Sequence[str], config: str) -> list[str]:
-    """Those of the config's type or, if it gives none yet, those of every type."""
+    """Return the keys of the config's type, or of every type if the config has none yet."""
     if path and path[0] == "bigquery":
         return config_keys(path[1:], config) if path[1:] else list(_IN_BIGQUERY)
     written = _TYPE.search(config)
@@ -97,7 +97,7 @@ def file_values(file: str, path: Sequence[str]) -> list[str]:
 def _keys(shape: type, path: Sequence[str]) -> Iterator[str]:
     for found in _types_at(_info(shape), path):
         for field in found.fields if isinstance(found, inspect.StructType) else ():
-            if not isinstance(field.type, inspect.AnyType):  # Those are passed over.
+            if not isinstance(field.type, inspect.AnyType):  # The compiler ignores such keys.
                 yield field.encode_name
 
 

@@ -1,4 +1,4 @@
-"""Writes Markdown in which a project's own words stay text."""
+"""Writes Markdown in which a project's text cannot become markup."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ _SPECIAL = re.compile(r"[][\\`*_<>|&!#~]")
 
 
 def prose(text: str) -> str:
-    """So a description cannot make the editor show a link, or fetch an image."""
+    """Escape text, so that a description cannot show a link or fetch an image."""
     return _SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
 
 

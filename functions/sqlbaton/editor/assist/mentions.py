@@ -1,4 +1,4 @@
-"""Where a file names an action: in `ref` and its like, in `dependencies`, or in a unit test."""
+"""Where a file names an action: in calls such as `ref`, in `dependencies`, or in a unit test."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _VALUE = re.compile(r"""(?<![\w./-])(?<!tag:)(?<!group:)[\w.-]++(?![:/*])""")
 
 
 class Mention(NamedTuple):
-    """The offsets are those of the last part, without its quotes."""
+    """A reference to an action. `start` and `end` span the last part, without its quotes."""
 
     parts: tuple[str, ...]
     start: int

@@ -30,7 +30,7 @@ def definitions(cursor: Cursor) -> list[Location]:
 
 
 def references(cursor: Cursor) -> list[Location]:
-    """Anywhere else in an action's file, the references are those to the action."""
+    """Find the uses of the name at the cursor or, if there is none, of the file's actions."""
     if cursor.mention:
         return list(_uses_of_actions(cursor.mention[1], cursor.snapshot))
     if cursor.include:

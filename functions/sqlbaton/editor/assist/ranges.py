@@ -9,7 +9,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, Location
 from sqlbaton_compiler.sqlx.config_items import Item, config_of, name_under
 from sqlbaton_compiler.sqlx.js_lexer import JsLexer
 
-# How messages name what is at fault: ours in quotes, and V8's in its own ways.
+# The name at fault in a message. SQLBaton puts it in double quotes, and V8 has its own forms.
 _NAMED = re.compile(
     r""""([^"\n]+)" | ([\w$.]+)\ is\ not\ (?:defined|a\ function) | '([^'\n]+)'""", re.VERBOSE
 )
@@ -26,11 +26,12 @@ def offset_of(text: str, line: int, column: int = 1) -> int:
     return min(start + column - 1, _end_of_line(text, start))
 
 
-def location_of(path: str, text: str, start: int, end: int) -> Location:
-    def line_and_column(offset: int) -> tuple[int, int]:
-        return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+def line_and_column(text: str, offset: int) -> tuple[int, int]:
+    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
 
-    return Location(path, *line_and_column(start), None, *line_and_column(end))
+
+def location_of(path: str, text: str, start: int, end: int) -> Location:
+    return Location(path, *line_and_column(text, start), None, *line_and_column(text, end))
 
 
 def span_of(at: Location, text: str) -> tuple[int, int]:
@@ -45,7 +46,7 @@ def span_of(at: Location, text: str) -> tuple[int, int]:
 
 
 def range_of(problem: Diagnostic, text: str) -> tuple[int, int]:
-    """The compiler mostly gives only a line, so look in that for what the message names."""
+    """Return the range to mark. If the problem has only a line, search it for the faulty name."""
     if span := certain_range(problem, text):
         return span
     at = problem.at or Location("")
@@ -55,7 +56,7 @@ def range_of(problem: Diagnostic, text: str) -> tuple[int, int]:
     is_of_ref = problem.code.endswith("-ref")
     for source in (_code(at.file, text), "" if is_of_ref else text) if at.line else ():
         for name in _names_in(problem.message):
-            if spans := _copies(name, source, start, end):
+            if spans := _occurrences(name, source, start, end):
                 return spans[0]
     placeholders = list(_placeholders(text, start, end))
     is_of_placeholder = problem.code.endswith(_OF_PLACEHOLDERS)
@@ -63,7 +64,7 @@ def range_of(problem: Diagnostic, text: str) -> tuple[int, int]:
 
 
 def certain_range(problem: Diagnostic, text: str) -> tuple[int, int] | None:
-    """Return the range only if it cannot be another copy of the word at fault."""
+    """Return the range of the faulty word, or None if another occurrence could be meant."""
     at = problem.at
     if not (at and at.line) or at.approximate:
         return None
@@ -73,7 +74,7 @@ def certain_range(problem: Diagnostic, text: str) -> tuple[int, int] | None:
     if not (name := next(_names_in(problem.message), None)):
         return None
     if not at.file.endswith((".sqlx", ".js")):
-        spans = _copies(name, _code(at.file, text), start, end)
+        spans = _occurrences(name, _code(at.file, text), start, end)
     elif problem.code in ("unknown-ref", "ambiguous-ref"):
         last = offset_of(text, at.line + _LINES_OF_A_CALL, len(text))
         calls = (each for each in mentions_in(at.file, text) if start <= each.start <= last)
@@ -81,7 +82,7 @@ def certain_range(problem: Diagnostic, text: str) -> tuple[int, int] | None:
     else:
         spans = _in_config(problem.message, name, config_of(at.file, text, start), start, end)
     if not spans and at.file.endswith(".sqlx"):
-        spans = _copies(name, _jinja(text), start, end)
+        spans = _occurrences(name, _jinja(text), start, end)
     return spans[0] if len(spans) == 1 else None
 
 
@@ -93,7 +94,7 @@ def _in_config(
         return [] if found is None else [(found, found + len(name))]
     keys = [each for each in items if each.is_key and each.text == name]
     keys = [each for each in keys if start <= each.start < end]
-    # A message names the keys above its own, and so tells a key from a column of the same name.
+    # The message names the parent keys, which distinguishes a key from a column of the same name.
     return [each.span for each in keys if all(above in message for above in each.path[:-1])]
 
 
@@ -106,7 +107,7 @@ def _placeholders(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def _code(file: str, text: str) -> str:
-    """Blank the SQL and the comments. All else stays at its offset."""
+    """Blank the SQL and the comments. The other text keeps its offsets."""
     if file.endswith((".yaml", ".yml")):
         return _YAML_COMMENT.sub(lambda found: " " * len(found[0]), text)
     return _jinja(text) if file.endswith(".sql") else code_of(file, text)
@@ -123,7 +124,7 @@ def _names_in(message: str) -> Iterator[str]:
         yield from dict.fromkeys([name, name.rpartition(".")[2] or name])
 
 
-def _copies(name: str, text: str, start: int, end: int) -> list[tuple[int, int]]:
+def _occurrences(name: str, text: str, start: int, end: int) -> list[tuple[int, int]]:
     pattern = re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
     return [found.span() for found in pattern.finditer(text, start, end)]
 

@@ -1,4 +1,4 @@
-"""Which language is where in a file, even in one that is half typed."""
+"""Finds the language at each place in a file, even if the file is incomplete."""
 
 import re
 from collections import deque
@@ -13,11 +13,11 @@ _OPENING = re.compile(r"\$\{|(config|js)\s*\{")
 
 class Region(NamedTuple):
     language: Literal["config", "javascript", "sql", "yaml"]
-    start: int  # Of the JavaScript, after its brace.
+    start: int  # The offset after the JavaScript's opening brace.
 
 
 def region_at(path: str, text: str, offset: int) -> Region:
-    """Only what comes before the offset counts, since what follows it may not fit yet."""
+    """Judge only by the text before the offset, since the rest may not parse yet."""
     if path.endswith((".js", ".cjs")):
         return Region("javascript", 0)
     if path.endswith((".yaml", ".yml")):
@@ -43,7 +43,7 @@ def is_in_prose(before: str) -> bool:
 
 
 def code_of(path: str, text: str) -> str:
-    """Blank the SQL of a SQLX file, and JavaScript's comments. All else stays at its offset."""
+    """Blank the SQL of a SQLX file, and JavaScript's comments. Offsets do not change."""
     if not path.endswith((".sqlx", ".js", ".cjs")):
         return text
     scripts = [(0, text)]

@@ -1,1 +1,1 @@
-"""Lays out SQLX files. The way in is `format_sqlx`, in sqlx.py."""
+"""Lays out SQLX files. The entry point is `format_sqlx`, in sqlx.py."""

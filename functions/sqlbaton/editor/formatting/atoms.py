@@ -1,11 +1,11 @@
-"""Joins a file's tokens into atoms: the pieces of text that the formatter never opens."""
+"""Joins a file's tokens into atoms: the pieces of text that the formatter never splits."""
 
 import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sqlbaton.editor.formatting.masking import Kind, masked
+from sqlbaton.editor.formatting.masking import Kind, mask_non_sql
 from sqlbaton_compiler.sql.tokens import RESERVED_WORDS, Token, tokens_and_comments
 from sqlbaton_compiler.sqlx.lexer import SqlxError
 
@@ -26,16 +26,17 @@ _TABLE_PATH = re.compile(r"[\w.`]++(?:[-:$]\w++|[.*]\w*+)*+")
 _PROJECT = re.compile(r"(?!\d)\w++(?:-\w++){1,15}+[.:]")
 _EXPONENT = re.compile(r"(?<=[\d._][eE])[-+][\d_]")
 _STRIPS_BEFORE, _STRIPS_AFTER = ("{%-", "{{-", "{#-"), ("-%}", "-}}", "-#}")
-# White space may count in these, whose languages are not SQL's own.
+# These have languages of their own, in which white space may matter.
 _KEPT_WHOLE = ("GRAPH_TABLE", "PATTERN")
 
 
 @dataclass(slots=True, eq=False)
 class Atom:
-    """`comments` has the comments of each line, from the atom before to this one.
+    """A piece of text, with the comments and white space before it.
 
-    So there is one list if the two atoms shared a line, and an empty list in the middle was a blank
-    line. The last three fields are decisions about the white space before the atom.
+    `comments` has a list for each line from the previous atom to this one. It has one list if the
+    two atoms shared a line. An empty list in the middle stands for a blank line.
+    The last three fields hold the formatter's decisions about the white space before the atom.
     """
 
     text: str
@@ -43,8 +44,8 @@ class Atom:
     key: str  # A word in capitals, a symbol, or nothing.
     offset: int
     comments: list[list[str]]
-    touched: bool  # Nothing at all parted it from the atom before.
-    is_outdented: bool = False  # The comment above it belongs with the deeper lines before.
+    touched: bool  # No white space or comment came between the previous atom and this one.
+    is_outdented: bool = False  # The comment above it belongs to the more indented lines before.
     is_keyword: bool = False
     may_be_joined: bool = False  # A Jinja tag beside it may make it part of another word.
     index: int = 0
@@ -62,7 +63,7 @@ class Atom:
 
     @property
     def joins_before(self) -> bool:
-        """Whether it is a Jinja tag that strips the white space before it, and may put none."""
+        """Whether this Jinja tag strips the white space before it, and may write no other."""
         is_spaced = self.text.endswith("%}") and not self.text.endswith("-%}")
         return self.kind is Kind.TAG and self.text.startswith(_STRIPS_BEFORE) and not is_spaced
 
@@ -79,14 +80,14 @@ class Atom:
 
 
 def read_atoms(text: str, jinja: bool) -> list[Atom]:
-    """The last atom is the end of the file, which holds any last comments. May raise SqlxError."""
+    """Return the atoms, or raise SqlxError. The last is an END atom with any final comments."""
     return _Reader(text, jinja).read()
 
 
 class _Reader:
     def __init__(self, text: str, jinja: bool) -> None:
         self._text = text
-        self._sql, masks = masked(text, jinja)
+        self._sql, masks = mask_non_sql(text, jinja)
         self._blocks = {mask.start: mask for mask in masks if not mask.is_inline}
         self._inline = [mask for mask in masks if mask.is_inline]
         self._tokens = list(tokens_and_comments(self._sql))
@@ -205,7 +206,7 @@ class _Reader:
         return end
 
     def _may_name_table(self) -> bool:
-        """If so, `my-project.shop.events_*` is one name, and no sum."""
+        """Whether a table may be named here, so that `my-project.shop.events_*` is one atom."""
         word = self._tokens[self._at][0].upper()
         if self._last_key in ("FROM", "JOIN") or (
             self._last_key in ("(", ",") and self._in_from[-1]
@@ -256,5 +257,5 @@ def _is_closed(quoted: str) -> bool:
 
 
 def _lacks_name(text: str) -> bool:
-    """Say whether the next word goes on with a path or a parameter, as after `t.` but not `1.`."""
+    """Whether the next word continues a path or a parameter, as after `t.` but not `1.`."""
     return text.endswith((".", "@")) and not text[:-1].isdigit()

@@ -33,7 +33,7 @@ _OUTERMOST_HEADS = {
     "CREATE": dict.fromkeys(("OPTIONS", "RETURNS", "LANGUAGE"), "plain"),
     "ALTER": dict.fromkeys(("ADD", "DROP", "ALTER", "RENAME"), "plain"),
 }
-# A placeholder whose first string starts so stands for a clause.
+# A placeholder stands for a clause if its first string starts with one of these keywords.
 _CLAUSE_IN_STRING = re.compile(
     r"""[^`'"]*+[`'"]\s*+(?:WHERE|GROUP|HAVING|QUALIFY|ORDER|LIMIT|UNION|FROM|SELECT|WITH"""
     r"|LEFT|RIGHT|FULL|INNER|CROSS|JOIN)\s",
@@ -113,7 +113,7 @@ def _stands_for_clause(nodes: Nodes, at: int, current: str) -> bool:
 def items_of(nodes: Nodes) -> list[Nodes]:
     """Cut a list after its commas.
 
-    A comma cannot move over a comment. If one must start a line, so do all that started one.
+    A comma cannot move past a comment. If any comma must start a line, all leading commas stay.
     """
     commas = {at: first_atom(node) for at, node in enumerate(nodes) if node.key == ","}
     may_lead = any(comma.starts_line for comma in commas.values())
@@ -122,7 +122,7 @@ def items_of(nodes: Nodes) -> list[Nodes]:
 
 
 def operands_of(nodes: Nodes, operators: Collection[str]) -> list[Nodes]:
-    """Cut an expression before each of some operators, except a sign and BETWEEN's own AND."""
+    """Cut an expression before the given operators, except for signs and the AND of BETWEEN."""
     cuts, in_between = set(), False
     for at, node in enumerate(nodes):
         is_between_and = in_between and node.key == "AND"
@@ -134,7 +134,7 @@ def operands_of(nodes: Nodes, operators: Collection[str]) -> list[Nodes]:
 
 
 def template_lines_of(nodes: Nodes) -> list[Nodes]:
-    """Cut round each placeholder that has a line to itself, and is no operand of an operator."""
+    """Cut around each placeholder that has a line to itself and is not an operand."""
 
     def starts_part(at: int) -> bool:
         before, atom = last_atom(nodes[at - 1]), first_atom(nodes[at])

@@ -1,4 +1,4 @@
-"""Compiles a project before and after formatting, since only that shows what placeholders write."""
+"""Compiles a project before and after formatting, to compare the SQL that placeholders write."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -14,7 +14,7 @@ from sqlbaton_compiler.sql.tokens import tokens_and_comments
 from sqlbaton_compiler.warm.compiler import WarmCompiler
 
 _Texts = Mapping[str, str]  # By path within the project.
-_Meaning = set[tuple[str, object]]  # Each thing that a compile gave, after its file.
+_Meaning = set[tuple[str, object]]  # Pairs of a file and something that the file compiled to.
 
 
 class Comparison:
@@ -51,20 +51,21 @@ class Comparison:
         return files - self._incomplete
 
     def _harmless(self, accepted: _Texts, texts: _Texts) -> _Texts:
-        """Return `accepted` with those of the texts that change nothing."""
+        """Return `accepted`, plus each of `texts` that leaves the compiled SQL the same."""
         if not texts:
             return accepted
         both = {**accepted, **texts}
         after = self._compiler.compile(self._options, self._unsaved | both).graph
         differing = [
             {file for file, _ in meaning(self._before) ^ meaning(after)}
-            for meaning in (self._actions, self._tests, _errors)  # A test repeats its subject.
+            # Actions come first, because a test also contains the SQL of the action that it tests.
+            for meaning in (self._actions, self._tests, _errors)
         ]
         if not any(differing):
             return both
         if blamed := next(filter(None, (files & texts.keys() for files in differing)), None):
             return self._harmless(accepted, {p: t for p, t in texts.items() if p not in blamed})
-        # One file's SQL is part of another's, as an inline table's is. Search by halves.
+        # The changed SQL is in another file's action, as with an inline table. Bisect the texts.
         items, middle = list(texts.items()), len(texts) // 2
         if not middle:
             return accepted

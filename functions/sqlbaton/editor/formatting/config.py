@@ -1,4 +1,4 @@
-"""Indents a config block. No line break is taken out, so its JavaScript means what it did."""
+"""Indents a config block. No line break is removed, so the JavaScript keeps its meaning."""
 
 import re
 
@@ -21,15 +21,15 @@ def pieces_of(code: str) -> list[tuple[str, str]]:
     return pieces
 
 
-def tidied(code: str) -> str:
-    """`code` has its braces. It stays as it is if it has more syntax than `structure` knows."""
+def format_config(code: str) -> str:
+    """Format a config with its braces, unless it has syntax that `structure` cannot read."""
     pieces = pieces_of(code)
     opened = _opened_brackets(pieces)
     if opened is None or any(_is_intricate(text) for _, text in pieces):
         return code
     stack: list[tuple[str, bool]] = []
     written, before, last_code, depth = [], "", "", 0
-    pieces = _with_spaced_choices(pieces)
+    pieces = _space_conditionals(pieces)
     for at, (space, text) in enumerate(pieces):
         bracket, is_open = stack[-1] if stack else ("", False)
         is_closer = text in _CLOSERS.values()
@@ -51,9 +51,9 @@ def tidied(code: str) -> str:
     return "".join(written)
 
 
-def _with_spaced_choices(pieces: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Put spaces round the two signs of `a ? b : c`."""
-    spaced, asked, follows_sign = [], [0], False  # The open questions, in each bracket.
+def _space_conditionals(pieces: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Put spaces around the two signs of `a ? b : c`."""
+    spaced, asked, follows_sign = [], [0], False  # `asked` counts each bracket's open `?`.
     for space, text in pieces:
         is_sign = text == "?" or (text == ":" and asked[-1] > 0)
         if is_sign:
@@ -72,14 +72,14 @@ def _is_comment(text: str) -> bool:
 
 
 def _is_intricate(text: str) -> bool:
-    """A slash may start a regular expression, and a template may hold another."""
+    """Whether a piece may hold a statement, a regular expression or a nested template."""
     if text[0] == "`":
         return "${" in _SIMPLE_PLACEHOLDER.sub("", text)
     return text[0] not in "'\"" and not _is_comment(text) and ("/" in text or ";" in text)
 
 
 def _opened_brackets(pieces: list[tuple[str, str]]) -> set[int] | None:
-    """Find the brackets that have a line break of their own. None if some have no partner."""
+    """Find the brackets that directly contain a line break. Return None if any is unmatched."""
     opened: set[int] = set()
     stack: list[int] = []
     for at, (space, text) in enumerate(pieces):

@@ -42,10 +42,10 @@ def sqlx_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def new_text(path: Path) -> str | None:
-    """Return a file formatted, or None if it already is, or raise UserError."""
+    """Return a file's formatted text, or None if nothing would change. May raise UserError."""
     real = path.resolve()
     try:
-        Folder(real.parent).read(real.name)  # It refuses what a compile would.
+        Folder(real.parent).read(real.name)  # Raises for a file that a compile would refuse.
     except UserError as error:
         (fault,) = error.diagnostics
         at = Location(path.as_posix(), fault.at.line if fault.at else None)
@@ -83,7 +83,7 @@ def compared(texts: Mapping[Path, str], options: CompileOptions) -> Compared:
 
 
 def rewrite(path: Path, text: str) -> None:
-    """A full disk or a Ctrl-C leaves the old file, never half of the new one."""
+    """Replace a file atomically, so that a full disk or a Ctrl-C leaves the old text."""
     path = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
         new = Path(scratch, path.name)

@@ -1,4 +1,4 @@
-"""Finds the keywords that are not reserved. Elsewhere they are names, whose case may count."""
+"""Finds where unreserved words are keywords. Elsewhere they are names, whose case may matter."""
 
 import re
 from itertools import takewhile
@@ -79,7 +79,7 @@ def mark_keywords(part: Part) -> None:
             _mark_matches(_ANYWHERE, level)
         for at, node in enumerate(level):
             if isinstance(node, Atom):
-                if node.key == "QUALIFY":  # It was reserved late, and older SQL has it as a name.
+                if node.key == "QUALIFY":  # Older SQL may use this word as a name.
                     node.is_keyword = _starts_qualify(level, at)
                 if node.is_keyword:
                     _mark([node])

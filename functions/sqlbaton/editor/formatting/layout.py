@@ -1,4 +1,4 @@
-"""Chooses where lines start. What fits stays on one line, and what does not is opened up."""
+"""Chooses where lines start. Text that fits stays on one line, and other text is split."""
 
 from sqlbaton.editor.formatting.atoms import COMPARISONS, Atom
 from sqlbaton.editor.formatting.clauses import (
@@ -20,7 +20,7 @@ from sqlbaton.editor.formatting.nesting import (
 from sqlbaton.editor.formatting.page import WIDTH, Page
 
 _LOOSEST_FIRST = (COMPARISONS, ("||", "+", "-", "&", "|", "^"), ("*", "/"))
-_NEVER_OPENED = 24  # The width of a bracket that gains nothing by it, such as [SAFE_OFFSET(0)].
+_NEVER_OPENED = 24  # A bracket up to this width, such as [SAFE_OFFSET(0)], is never split.
 
 
 class Layout:
@@ -28,7 +28,7 @@ class Layout:
         self._page = page
 
     def statement(self, nodes: Nodes) -> None:
-        """A query always has a line for each clause, and other statements if they need it."""
+        """Give each clause a line, except in a short statement that is not a query."""
         clauses = clauses_of(nodes, "plain")
         is_short = nodes[0].key in ("SET", "ALTER", "DECLARE") or len(clauses) == 1
         if is_short and nodes[0].key != "SELECT" and self._fits(nodes):
@@ -37,7 +37,7 @@ class Layout:
             self._clauses(clauses, is_outermost=True)
 
     def conditions(self, nodes: Nodes) -> None:
-        """Give each condition a line. Where there is an OR, its sides keep their ANDs."""
+        """Give each condition a line. With an OR, each side keeps its ANDs on its line."""
         depth = self._page.depth
         sides = operands_of(nodes, ("OR",))
         for part in sides if len(sides) > 1 else operands_of(nodes, ("AND",)):
@@ -47,7 +47,7 @@ class Layout:
                 self.expression(line)
 
     def expression(self, nodes: Nodes, hang: int = 1) -> None:
-        """`hang` is how much deeper than the first line an operator's line starts."""
+        """`hang` is the extra indent of a line that starts with an operator."""
         if self._fits(nodes):
             self._write(nodes)
         elif len(parts := template_lines_of(nodes)) > 1:
@@ -90,7 +90,7 @@ class Layout:
         return []
 
     def _open_brackets(self, nodes: Nodes) -> None:
-        """Open each bracket that does not fit, with what follows it as far as the next."""
+        """Split each bracket that does not fit together with the text up to the next bracket."""
         depth = self._page.depth
 
         def is_large(at: int) -> bool:
@@ -235,7 +235,7 @@ class Layout:
                     page.write(first_atom(node), last_atom(node), depth)
 
     def _when(self, clause: Clause) -> None:
-        """A branch of MERGE."""
+        """Write a branch of MERGE."""
         depth = self._page.depth
         nodes = clause.nodes
         test, *actions = split_before(nodes, lambda at: nodes[at - 1].key == "THEN")
@@ -249,12 +249,12 @@ class Layout:
 
 
 def _is_row(clauses: list[Clause], at: int) -> bool:
-    """Say whether a SELECT reads nothing, as in the rows of a unit test."""
+    """Whether a SELECT has no FROM, as in the rows of a unit test."""
     return at + 1 == len(clauses) or clauses[at + 1].style == "set_operator"
 
 
 def _blank_line_before(clauses: list[Clause], at: int, is_outermost: bool) -> bool | None:
-    """None leaves it to the author. A UNION has a blank line on both sides or on neither."""
+    """None keeps the author's choice. A UNION has a blank line on both sides or on neither."""
     before, clause = clauses[at - 1], clauses[at]
     if before.style == "with":
         return is_outermost or None

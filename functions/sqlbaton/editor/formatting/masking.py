@@ -1,4 +1,4 @@
-"""Covers all that is not SQL in a SQLX file, so that SQL's tokens can be read from the rest."""
+"""Masks the parts of a SQLX file that are not SQL, so that the SQL tokenizer can read it."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from sqlbaton_compiler.sql.tokens import splice
 from sqlbaton_compiler.sqlx.lexer import Block, Jinja, Script, SqlxError, Statement, parse
 
 _TABLE_NAME = re.compile(r"\s*+(?:ctx\.)?(?:ref|resolve|self)\((?:[^()]|\([^()]*+\))*+\)\s*+")
-# What stands between such a tag and its end is a value, in which white space counts.
+# The text between such a tag and its end tag is a value, in which white space matters.
 _CAPTURE = re.compile(r"\{%[-+]?\s*+(end)?(?:macro|call|filter|set(?![^=|]*+=))\b")
 
 
@@ -18,13 +18,13 @@ class Kind(Enum):
     VALUE = auto()  # A path, a number, a string, or a placeholder that gives a table's name.
     SYMBOL = auto()
     PLACEHOLDER = auto()  # It may write anything, or nothing.
-    TAG = auto()  # Of Jinja.
+    TAG = auto()  # A Jinja tag.
     CONFIG = auto()
     JS = auto()
-    HEADER = auto()  # Of a block of SQL, as far as its brace.
+    HEADER = auto()  # The start of a block of SQL, such as `pre_operations {`.
     FOOTER = auto()  # That block's closing brace.
     SEPARATOR = auto()  # The line `---`.
-    END = auto()  # Of the file.
+    END = auto()  # The end of the file.
 
 
 class Mask(NamedTuple):
@@ -37,7 +37,7 @@ class Mask(NamedTuple):
         return self.kind in (Kind.VALUE, Kind.PLACEHOLDER, Kind.TAG)
 
 
-def masked(text: str, jinja: bool) -> tuple[str, list[Mask]]:
+def mask_non_sql(text: str, jinja: bool) -> tuple[str, list[Mask]]:
     """Return a text of the same length, and its masks in order, or raise SqlxError.
 
     A placeholder or a tag becomes letters, and so is part of any name or string that it touches.
@@ -88,7 +88,7 @@ def _inline(text: str, statement: Statement) -> Iterator[Mask]:
 
 
 def _with_captures(text: str, masks: list[Mask]) -> Iterator[Mask]:
-    """Make one mask of each macro and the like, with all that it holds."""
+    """Merge the masks of each Jinja macro, call, filter or set block into one."""
     starts: list[int] = []
     for mask in masks:
         tag = _CAPTURE.match(text, mask.start, mask.end) if mask.kind is Kind.TAG else None

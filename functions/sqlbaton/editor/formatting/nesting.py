@@ -18,7 +18,7 @@ class Bracket:
     opener: Atom
     nodes: list["Node"]
     closer: Atom
-    is_tall: bool  # It is too much for one line, however short.
+    is_tall: bool  # It always takes several lines, however short it is.
 
     @property
     def key(self) -> str:
@@ -29,8 +29,8 @@ Node = Atom | Bracket
 Nodes = Sequence[Node]
 
 
-def nested(atoms: list[Atom]) -> list[Node]:
-    """Raise SqlxError if a bracket has no partner in its statement."""
+def nest_brackets(atoms: list[Atom]) -> list[Node]:
+    """Build the tree of brackets. Raise SqlxError if a bracket is unmatched in its statement."""
     openers: list[Atom] = []
     levels: list[list[Node]] = [[]]
     for atom in atoms:

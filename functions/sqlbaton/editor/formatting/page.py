@@ -1,4 +1,4 @@
-"""The text so far. It takes every atom once, in order, and adds only white space."""
+"""Builds the formatted text. It takes every atom once, in order, and adds only white space."""
 
 import re
 from itertools import accumulate
@@ -32,11 +32,11 @@ class Page:
         return self._depth if self._next_depth is None else self._next_depth
 
     def new_line(self, depth: int, blank: bool | None = None, comment_depth: int = 0) -> None:
-        """Start a line at the next atom. Unless told, keep a blank line if the author had one."""
+        """Start a line at the next atom. If `blank` is None, keep the author's blank line."""
         self._next_depth, self._next_blank, self._next_comment_depth = depth, blank, comment_depth
 
     def width(self, first: Atom, last: Atom) -> int:
-        """How wide some atoms are on one line, or more than any line if they cannot share one."""
+        """Return the atoms' width on one line, or more than WIDTH if they cannot share a line."""
         if self._breaks[last.index + 1] > self._breaks[first.index + 1]:
             return WIDTH + 1
         return self._edges[last.index + 1] - self._edges[first.index] - first.spaced
@@ -49,7 +49,7 @@ class Page:
         return WIDTH - len(INDENT) * self._next_depth
 
     def write(self, first: Atom, last: Atom, depth: int) -> None:
-        """Write atoms. `depth` is for any line that a comment or a placeholder makes them start."""
+        """Write atoms. `depth` indents any new line that a comment or a placeholder forces."""
         for atom in self._atoms[first.index : last.index + 1]:
             if atom.starts_line and self._next_depth is None:
                 self.new_line(depth)
@@ -81,7 +81,7 @@ class Page:
             lines = []
         while lines and not lines[-1] and not atom.text:  # The file ends in one line break.
             lines = lines[:-1]
-        # A comment that stood deeper than the next line, such as a column left out, stays deeper.
+        # A comment indented more than the next line, such as a commented-out column, stays so.
         stays_deeper = atom.is_outdented and self._depth > depth
         indent = INDENT * max(depth + stays_deeper, self._next_comment_depth)
         self._text += (f"\n{indent}{' '.join(line)}" if line else "\n" for line in lines)

@@ -15,7 +15,7 @@ _BEFORE_TABLE = frozenset({"INTO", "INSERT", "TABLE", "VIEW", "EXISTS", "REFEREN
 _BEFORE_NAME = ("INTERVAL", "FROM", "JOIN")
 _OPENERS = ("(", "[", OPEN_TYPE)
 _CLOSERS = (")", "]", ",", ";", CLOSE_TYPE)
-_COMPLETE = (*_OPENERS, ",", "=", "<=", ">=", "!=", "<>", "=>", "||")  # Nothing can join on.
+_COMPLETE = (*_OPENERS, ",", "=", "<=", ">=", "!=", "<>", "=>", "||")  # No token extends these.
 _WHEN_WITH_SQL = re.compile(r"""\$\{\s*+(?:ctx\.)?when\([^`'"]*+[`'"]\s*+[A-Za-z,]""")
 
 
@@ -39,7 +39,7 @@ def _is_spaced(earlier: Atom, before: Atom, atom: Atom, follows_verb: bool) -> b
     if atom.key in (*_CLOSERS, OPEN_TYPE) or before.key in _OPENERS:
         return False
     if before.key in ("+", "-", "~") and not earlier.ends_value:
-        return atom.key in OPERATORS and not atom.touched  # Or `- -1` would start a comment.
+        return atom.key in OPERATORS and not atom.touched  # Joining `- -1` starts a comment.
     if before.key in OPERATORS and atom.key in OPERATORS and atom.key not in ("+", "-", "~"):
         return not atom.touched
     if atom.key == "(":
@@ -55,7 +55,7 @@ def _is_spaced(earlier: Atom, before: Atom, atom: Atom, follows_verb: bool) -> b
 
 
 def _hold_neighbours(atoms: list[Atom], template: Atom) -> None:
-    """Nobody knows what a placeholder writes: it may be half of a name, or end in a comment."""
+    """Keep the spacing around a placeholder, which may write half a name or end in a comment."""
     before, after = atoms[template.index - 1], atoms[template.index + 1]
     if before.key not in _COMPLETE and before.kind not in BLOCKS:
         _keep_touch(template)
@@ -75,7 +75,7 @@ def _keep_touch(atom: Atom) -> None:
 
 
 def _may_start_comment(atoms: list[Atom], template: Atom) -> bool:
-    """`${when(quick, "--")}` hides the rest of its line. A placeholder for a value cannot."""
+    """Whether a placeholder may comment out the rest of its line, like `${when(a, "--")}`."""
     before, after = atoms[template.index - 1], atoms[template.index + 1]
     if "--" in template.text or "#" in template.text.replace("{#", "").replace("#}", ""):
         return True

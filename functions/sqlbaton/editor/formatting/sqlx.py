@@ -1,13 +1,13 @@
-"""Formats a SQLX file, and makes sure that it still says the same."""
+"""Formats a SQLX file, and checks that its tokens and comments are unchanged."""
 
 import re
 
 from sqlbaton.editor.formatting.atoms import Atom, read_atoms
-from sqlbaton.editor.formatting.config import pieces_of, tidied
+from sqlbaton.editor.formatting.config import format_config, pieces_of
 from sqlbaton.editor.formatting.keywords import mark_keywords
 from sqlbaton.editor.formatting.layout import Layout
-from sqlbaton.editor.formatting.masking import Kind, masked
-from sqlbaton.editor.formatting.nesting import first_atom, nested
+from sqlbaton.editor.formatting.masking import Kind, mask_non_sql
+from sqlbaton.editor.formatting.nesting import first_atom, nest_brackets
 from sqlbaton.editor.formatting.page import Page
 from sqlbaton.editor.formatting.spacing import set_spacing
 from sqlbaton.editor.formatting.statements import Part, parts_of
@@ -22,7 +22,7 @@ _OUR_FAULT = "This is a fault of the formatter. Please report it."
 
 
 def format_sqlx(text: str, path: str = "<text>") -> str:
-    """Return a file laid out afresh, or raise UserError with a place in `path`.
+    """Return the formatted text, or raise UserError with a place in `path`.
 
     Only white space and the case of keywords change, and formatting the result changes nothing.
     A byte order mark stays, and every line ends as the first did.
@@ -30,7 +30,7 @@ def format_sqlx(text: str, path: str = "<text>") -> str:
     line_end = found[0] if (found := _LINE_END.search(text)) else "\n"
     plain = _LINE_END.sub("\n", text.removeprefix(_BOM))
     try:
-        formatted = _settled(plain, _has_jinja(plain))
+        formatted = _format_until_stable(plain, _has_jinja(plain))
     except SqlxError as error:
         at = _location(path, plain, error.offset)
         raise UserError(Diagnostic(str(error), error.fix, at, code="cannot-format")) from error
@@ -40,12 +40,12 @@ def format_sqlx(text: str, path: str = "<text>") -> str:
 def may_write_anything(text: str) -> bool:
     """Whether a file has a Jinja tag, or a placeholder other than a table's name."""
     plain = _LINE_END.sub("\n", text.removeprefix(_BOM))
-    _, masks = masked(plain, _has_jinja(plain))
+    _, masks = mask_non_sql(plain, _has_jinja(plain))
     return any(mask.kind in (Kind.PLACEHOLDER, Kind.TAG) for mask in masks)
 
 
 def _has_jinja(text: str) -> bool:
-    """In a project without Jinja, a string may hold what looks like the start of a tag."""
+    """Whether the text parses as Jinja. Without Jinja, a string may look like a tag's start."""
     if not may_hold_jinja(text):
         return False
     try:
@@ -55,12 +55,12 @@ def _has_jinja(text: str) -> bool:
     return True
 
 
-def _settled(text: str, jinja: bool) -> str:
-    """A placeholder that comes to start a line holds that line together, so one pass may not do."""
+def _format_until_stable(text: str, jinja: bool) -> str:
+    """Format until nothing changes. A placeholder that moves can change the next pass."""
     atoms = read_atoms(text, jinja)
     meaning = [(atom.offset, _meaning(atom)) for atom in atoms]
     for _ in range(_MOST_PASSES):
-        text, earlier = _laid_out(atoms), text
+        text, earlier = _lay_out(atoms), text
         if text == earlier:
             return text
         try:
@@ -88,14 +88,14 @@ def _halves(block: Atom) -> tuple[str, str]:
     return block.text[:brace].rstrip(), block.text[brace:]
 
 
-def _laid_out(atoms: list[Atom]) -> str:
-    parts = list(parts_of(nested(atoms)))
+def _lay_out(atoms: list[Atom]) -> str:
+    parts = list(parts_of(nest_brackets(atoms)))
     for part in parts:
         mark_keywords(part)
     for atom in atoms:
         if atom.kind in (Kind.CONFIG, Kind.JS, Kind.HEADER):
             keyword, code = _halves(atom)
-            atom.text = f"{keyword} {tidied(code) if atom.kind is Kind.CONFIG else code}"
+            atom.text = f"{keyword} {format_config(code) if atom.kind is Kind.CONFIG else code}"
     set_spacing(atoms, {first_atom(part.nodes[0]).index for part in parts})
     page = Page(atoms)
     layout = Layout(page)
@@ -117,7 +117,7 @@ def _write(layout: Layout, part: Part) -> None:
 
 
 def _blank_line_between(before: Atom, atom: Atom) -> bool | None:
-    """None leaves it to the author."""
+    """None keeps the author's choice."""
     if before.kind is Kind.HEADER or atom.kind is Kind.FOOTER:
         return False
     ends_block = before.kind in (Kind.CONFIG, Kind.JS, Kind.FOOTER)

@@ -1,4 +1,4 @@
-"""Cuts a file into the parts that each start a line, and finds how deep in a script each is."""
+"""Cuts a file into the parts that each start a line, and finds each part's depth in a script."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -48,7 +48,7 @@ def parts_of(nodes: Nodes) -> Iterator[Part]:
 
 
 def _with_control(nodes: Nodes) -> Iterator[Part]:
-    """Here a part's depth is 1 if it opens a body, and -1 if it closes one."""
+    """Split off control flow. A part has depth 1 if it opens a body, and -1 if it closes one."""
     start = 0
     while end := _end_of_lead(nodes, start):
         yield Part(nodes[start:end], 1, "control")

@@ -1,4 +1,4 @@
-"""Puts what assist/ finds into the protocol's forms."""
+"""Converts the results of assist/ to the protocol's types."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -98,7 +98,7 @@ def code_actions(question: Question, params: types.CodeActionParams) -> list[typ
     return [each for each in actions if not only or each.kind in only]
 
 
-def compiled(question: Question) -> str:
+def compiled_text(question: Question) -> str:
     is_current = question.snapshot.text(question.path) == question.text().plain
     note = "" if is_current else "-- This is from before an edit that has not compiled.\n\n"
     return note + compiled_sql(question.snapshot, question.path)

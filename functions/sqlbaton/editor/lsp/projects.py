@@ -19,19 +19,19 @@ from sqlbaton.editor.lsp.publishing import Document, Publisher
 from sqlbaton.editor.lsp.text import Text
 from sqlbaton.editor.lsp.worker import Worker
 from sqlbaton.editor.snapshot import Snapshot
-from sqlbaton.editor.watching import matters
+from sqlbaton.editor.watching import is_relevant
 from sqlbaton_compiler.model.errors import Diagnostic
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.settings.file_names import holds_project
 
 _MAX_REQUESTS = 16
 _FORMATTING_SECONDS = 2  # For the project's JavaScript, while the editor waits.
-# A saved file would have U+FFFD there, which is as long in every encoding of positions.
-_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
+# A saved file has U+FFFD for a lone surrogate, and the two have the same length in any encoding.
+_LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Question(NamedTuple):
-    """What a request about a file is answered from."""
+    """The state from which a request about a file is answered."""
 
     snapshot: Snapshot
     path: str
@@ -54,7 +54,7 @@ class Projects:
     def __init__(self, server: LanguageServer, options: Callable[[], CompileOptions]) -> None:
         self._server = server
         self._options = options
-        self.askers = ThreadPoolExecutor(_MAX_REQUESTS)  # In which requests wait for a worker.
+        self.request_pool = ThreadPoolExecutor(_MAX_REQUESTS)  # Requests wait here for a worker.
         self._workers: dict[Path, Worker] = {}
         self._open: dict[str, tuple[Worker, str]] = {}  # By URI.
 
@@ -66,7 +66,7 @@ class Projects:
         if found := self._find(uri):
             worker, path = self._open[uri] = found
             document = self._server.workspace.get_text_document(uri)
-            text = _HALF_A_CHARACTER.sub("\ufffd", document.source)
+            text = _LONE_SURROGATE.sub("\ufffd", document.source)
             worker.edit(path, Document(uri, text, document.version or 0))
             worker.start()
 
@@ -89,7 +89,7 @@ class Projects:
             worker.touch([path])
 
     def question(self, uri: str) -> Callable[[bool, float], Question | None] | None:
-        """Note the texts as they are now. The function waits for them to be compiled."""
+        """Capture the open texts. Return a function that waits for them to be compiled."""
         if not (found := self._find(uri)):
             return None
         worker, path = found
@@ -121,12 +121,12 @@ class Projects:
         return self._open.get(uri) or self._home_of(uri)
 
     def _home_of(self, uri: str) -> tuple[Worker, str] | None:
-        if not (file := _path_of(uri)) or not (
-            root := next(filter(holds_project, file.parents), None)
-        ):
+        file = _path_of(uri)
+        root = next(filter(holds_project, file.parents), None) if file else None
+        if not (file and root):
             return None
         path = file.relative_to(root).as_posix()
-        return (self._worker(root), path) if matters(path) else None
+        return (self._worker(root), path) if is_relevant(path) else None
 
     def _worker(self, root: Path) -> Worker:
         if root not in self._workers:
@@ -135,6 +135,6 @@ class Projects:
 
 
 def _path_of(uri: str) -> Path | None:
-    """An editor also has texts that are no file, such as an old version from git."""
+    """Return None for a text that is not a file, such as an old version from git."""
     path = to_fs_path(uri) if uri.startswith("file:") else None
     return Path(path) if path else None

@@ -1,4 +1,4 @@
-"""Tells the editor of each file's problems, and only when they or the file have changed."""
+"""Sends each file's problems to the editor, when the problems or the file have changed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -59,7 +59,7 @@ class Publisher:
                 del self._sent[path]
 
     def withdraw(self) -> None:
-        """Take back every problem."""
+        """Clear every problem that the editor shows."""
         sent, self._sent = self._sent, {}
         for path, (document, _) in sent.items():
             uri = document.uri if document else self.uri(path, {})

@@ -18,21 +18,21 @@ from sqlbaton_compiler.model.options import CompileOptions
 
 _Answer = TypeVar("_Answer")
 
-# How long after an edit a request waits for its compile, before it makes do with the last one.
+# How long after an edit a request waits for its compile, before it uses the previous one.
 _PATIENCE_SECONDS = 3
-_PATIENCE_FOR_ALL_SECONDS = 3600  # Half of the references would mislead.
+_PATIENCE_FOR_ALL_SECONDS = 3600  # A partial list of references would mislead.
 
 
 class _Protocol(LanguageServerProtocol):
     @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
     def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
-        """pygls's own handler is a generator, and pygls keeps a future for each run of one."""
+        """Avoid a leak: pygls's handler is a generator, and pygls keeps a future for each call."""
         for handler, arguments, _ in super().lsp_text_document__did_change(params):
             handler(*arguments)
 
 
 def serve(options: Callable[[], CompileOptions]) -> None:
-    """Talk on standard input and output until the editor leaves."""
+    """Talk on standard input and output until the editor disconnects."""
     server = LanguageServer(
         "sqlbaton",
         __version__,
@@ -102,7 +102,7 @@ async def _ask(
         question = pending(needs_all, _PATIENCE_FOR_ALL_SECONDS if needs_all else _PATIENCE_SECONDS)
         return answer(question) if question else None
 
-    return await asyncio.wrap_future(projects.askers.submit(work))
+    return await asyncio.wrap_future(projects.request_pool.submit(work))
 
 
 def _answer_questions(server: LanguageServer, projects: Projects) -> None:
@@ -140,7 +140,7 @@ def _offer_commands(server: LanguageServer, projects: Projects, scratch: Path) -
     @server.command(answers.COMPILED_SQL)
     async def show_compiled_sql(uri: str, *flags: Any) -> str | None:
         """Return the SQL. If a second argument is true, also have the editor open it."""
-        sql = await _ask(projects, uri, answers.compiled)
+        sql = await _ask(projects, uri, answers.compiled_text)
         if sql is not None and any(flags):
             file = scratch / f"{Path(server.workspace.get_text_document(uri).path).stem}.sql"
             file.write_text(sql, "utf-8")

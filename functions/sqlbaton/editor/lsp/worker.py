@@ -13,14 +13,14 @@ from sqlbaton.editor.snapshot import Snapshot
 from sqlbaton.editor.watching import watching
 from sqlbaton_compiler.model.options import CompileOptions
 
-_TYPING_SECONDS = 0.15  # The rest of a large project waits for such a pause in the typing.
+_TYPING_SECONDS = 0.15  # A large project is checked in full only after this pause in typing.
 _LONGEST_START_SECONDS = 60
 _LONGEST_STOP_SECONDS = 2
 _LARGE = 300  # Actions.
 
 
 class _Stale(Exception):
-    """The files have changed again, so the work in hand is dropped."""
+    """The files have changed again, so the current work is dropped."""
 
 
 class Worker:
@@ -32,14 +32,14 @@ class Worker:
         self._root = root
         self._fresh_options = options
         self.publisher = publisher
-        self._changed = Condition()  # It guards all of the following.
+        self._changed = Condition()  # Guards the fields below.
         self._generation = 1
         self._changed_at = time.monotonic()
         self._documents: dict[str, Document] = {}
         self._touched: set[str] = set()
         self._first: set[str] = set()  # Files that someone is waiting for.
         self._latest: tuple[int, Snapshot] | None = None
-        self._usable: Snapshot | None = None  # The latest that has any action.
+        self._usable: Snapshot | None = None  # The latest snapshot that has any action.
         self._is_stopped = False
         self._thread = Thread(target=self._run, name="compile", daemon=True)
 
@@ -60,7 +60,7 @@ class Worker:
             return dict(self._documents)
 
     def edit(self, path: str, document: Document | None) -> None:
-        """Take the text of a file that is open or, with None, go back to the one on the disk."""
+        """Use the text of an open file. With None, use the file on the disk again."""
         with self._changed:
             if document:
                 self._documents[path] = document
@@ -76,9 +76,9 @@ class Worker:
             self._advance()
 
     def snapshot(self, path: str | None, seconds: float) -> Snapshot | None:
-        """Wait for news of a file, or of all files.
+        """Wait for a current snapshot that covers a file, or all files if `path` is None.
 
-        That long after the last change, as in an endless loop, give the last snapshot there is.
+        If none is ready `seconds` after the last change, return the latest usable snapshot.
         """
 
         def is_ready() -> bool:
@@ -114,13 +114,13 @@ class Worker:
                         return
                     done, documents = self._generation, dict(self._documents)
                     touched, self._touched, first = self._touched, set(), frozenset(self._first)
-                # The clock stands still between saves, or each keystroke could change all SQL.
+                # `now` changes only on a save. Otherwise each keystroke could change all the SQL.
                 options = self._fresh_options() if touched else options
                 try:
                     project.touch(touched)
                     with suppress(_Stale):
                         self._update(project, options, done, documents, first)
-                except Exception:  # The next edit may well avoid the fault.
+                except Exception:  # Keep serving, since the next edit may avoid the fault.
                     self.publisher.warn(f"SQLBaton failed on this text.\n{traceback.format_exc()}")
                     project = self._new_project()
 

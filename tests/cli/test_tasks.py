@@ -155,11 +155,13 @@ def test_resuming_starts_a_task_again_only_if_that_can_double_nothing(project, r
     assert project.rows("SELECT n FROM ds.events") == [(1,)]
 
 
-def test_a_task_that_rewrote_a_table_from_its_own_rows_does_not_start_again(project):
-    read = 'rows = self.default_db.read_data("SELECT n + 1 AS n FROM ds.events")'
+@pytest.mark.parametrize("source", ["events", "shown"])
+def test_a_task_that_rewrote_a_table_from_its_own_rows_does_not_start_again(project, source):
+    read = f'rows = self.default_db.read_data("SELECT n + 1 AS n FROM ds.{source}")'
     rewrite = f'{read}\nself.default_db.load_data("events", rows, replace=True)'
     write_task(project, f"{rewrite}\n1 / 0")
     project("query", "CREATE TABLE ds.events AS SELECT 1 AS n")
+    project("query", "CREATE VIEW ds.shown AS SELECT n FROM ds.events")
     project("run", exits=1)
     write_task(project, rewrite)
 

@@ -71,7 +71,7 @@ def test_passing_failures_repeat_the_very_same_insert(warehouse, service):
     service.inject(INSERT, HANG_UP)
     service.inject(INSERT, Reply(200, job("PENDING")))
 
-    warehouse.submit(JobRequest(REF, "SELECT 1", BIG, {"run": "r"}))
+    warehouse.submit(JobRequest(REF, "SELECT 1", BIG, {"run": "r"}, timeout_seconds=1.5))
 
     (body,) = {request.body for request in service.seen()}
     assert len(service.seen()) == 6
@@ -81,6 +81,7 @@ def test_passing_failures_repeat_the_very_same_insert(warehouse, service):
             "query": {"query": "SELECT 1", "useLegacySql": False},
             "reservation": BIG,
             "labels": {"run": "r"},
+            "jobTimeoutMs": "1500",
         },
     }
 

@@ -80,6 +80,7 @@ class JobRequest(Struct, frozen=True):
     labels: dict[str, str] = {}
     max_bytes_billed: int | None = None
     default_dataset: str = ""  # For tables named without one, as dataset or project.dataset.
+    timeout_seconds: float | None = None  # BigQuery stops the job then, even if its sender is dead.
 
 
 class Fault(StrEnum):
@@ -242,9 +243,6 @@ class Warehouse(Jobs, Protocol):
     def midnight(self, project: str, location: str) -> datetime:
         """Return when today began in the project's default time zone. The call bills nothing."""
 
-    def routine(self, target: Target) -> str | None:
-        """Give a routine's SQL, which is empty in another language. None if it cannot be read."""
-
     def grants(self, target: Target) -> Sequence[Grant]: ...
 
     def datasets(self, project: str) -> Sequence[str]:
@@ -269,6 +267,12 @@ class Warehouse(Jobs, Protocol):
 
     def rows(self, ref: JobRef) -> Iterator[Row]:
         """Yield the result of a job that succeeded, in the Python types of BigQuery's client."""
+
+
+def routine_sql(warehouse: Warehouse, target: Target) -> str | None:
+    """Give a routine's SQL, which is empty in another language. None if it cannot be read."""
+    found = warehouse.describe_routine(target)
+    return found.sql if found else None
 
 
 class Timer(Struct, frozen=True):

@@ -110,10 +110,6 @@ class BigQueryWarehouse:
                     return Patch(table.modified, updated.modified)
         return None
 
-    def routine(self, target: Target) -> str | None:
-        found = self.describe_routine(target)
-        return found.sql if found else None
-
     def describe_routine(self, target: Target) -> RoutineInfo | None:
         reference = f"{self._dataset(target)}.{quote(target.name, safe='')}"
         with explain_refusals(BIGQUERY, Rejected), suppress(NotFound, Forbidden):
@@ -260,6 +256,8 @@ class BigQueryWarehouse:
             config.reservation = request.reservation
         if request.max_bytes_billed is not None:
             config.maximum_bytes_billed = request.max_bytes_billed
+        if request.timeout_seconds is not None:
+            config.job_timeout_ms = max(1, round(request.timeout_seconds * 1000))
         if request.default_dataset:
             project, _, dataset = request.default_dataset.rpartition(".")
             config.default_dataset = self._dataset(

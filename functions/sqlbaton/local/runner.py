@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from sqlbaton.clock import SystemClock
 from sqlbaton.engine.engine import Engine
-from sqlbaton.engine.execution.task_jobs import abandon_tasks
+from sqlbaton.engine.execution.task_jobs import abandon_tasks, stop_jobs_of_tasks
 from sqlbaton.engine.messages import Topic
 from sqlbaton.engine.ports import Store, Warehouse
 from sqlbaton.engine.recovery.resumption import records_to_resume
@@ -117,6 +117,7 @@ class Runner:
             return
         if not engine.history.summary(run):
             engine.ledger.create(keys.last_seen(run), LastSeen(at=engine.history.last_seen(run)))
+            stop_jobs_of_tasks(engine.ledger, plan, self.warehouse)
             abandon_tasks(engine.ledger, run, engine.clock.now())
             request_cancel(engine.ledger, run, "Its process ended before it did.")
             engine.ledger.create(keys.active(run), Marker())

@@ -4,7 +4,10 @@ from collections import deque
 from datetime import timedelta
 from typing import Literal
 
+from msgspec import structs
+
 from sqlbaton.engine.engine import Engine
+from sqlbaton.engine.execution.inspection import RunInspector
 from sqlbaton.engine.execution.jobs import in_project, job_ref, job_request, settings_of, total
 from sqlbaton.engine.execution.queries import run_to_end
 from sqlbaton.engine.ports import Fault, Job, JobError, JobRef, Warehouse
@@ -113,7 +116,9 @@ class Session:
         """Before SQL that is unsafe to repeat, store a marker, so a resume knows after a crash."""
         if self._has_accumulated:
             return
-        new = as_remembered(effects_of_script(sql, self.plan.project, self.action.default_dataset))
+        stored = RunInspector(self._warehouse, self.plan, self.action.name, self._engine.clock)
+        project, dataset = self.plan.project, self.action.default_dataset
+        new = as_remembered(effects_of_script(sql, project, dataset, stored))
         self._effects += new
         effects = self._effects
         if not any(each.changes_rows for each in new):
@@ -127,7 +132,10 @@ class Session:
 
     def _run(self, sql: str) -> JobRef:
         self._submitted += 1
-        ref = job_ref(self.plan, f"{self._job_id}_{self._submitted}")
+        ref = job_ref(self.plan, keys.job_of_task(self._job_id, self._submitted))
         request = job_request(self.plan, self.action.name, settings_of(self.action), ref, sql)
+        # If this host dies, the job must not outlast the task's locks.
+        time_left = self.claim.deadline - self._engine.clock.now()
+        request = structs.replace(request, timeout_seconds=time_left.total_seconds())
         self._jobs.append(run_to_end(self._warehouse, request, self.check))
         return ref

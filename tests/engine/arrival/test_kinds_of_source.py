@@ -13,7 +13,7 @@ from google.cloud.bigquery import Table
 from sqlbaton.engine.arrival.freshness import age_of, judge
 from sqlbaton.engine.arrival.newest_row import newest_row
 from sqlbaton.engine.messages import Look, Status
-from sqlbaton.engine.ports import Column, Rejected, TableInfo
+from sqlbaton.engine.ports import Column, Rejected, RoutineInfo, TableInfo
 from sqlbaton.gcp.bigquery_tables import table_info
 from sqlbaton.service.status import service_status
 from sqlbaton.service.watcher import Surveyor, Watcher
@@ -67,8 +67,10 @@ class Resources(SimulatedWarehouse):
         whole = {"tableReference": place, "creationTime": at(-200)} | (resource or {})
         return resource and table_info(Table.from_api_repr(whole))
 
-    def routine(self, target):
-        return self.routines.get(target.name)
+    def describe_routine(self, target):
+        if (sql := self.routines.get(target.name)) is None:
+            return None
+        return RoutineInfo(kind="FUNCTION", parameters=(), types="", sql=sql, modified_at=None)
 
     def rows(self, ref):
         return self.ask(self.jobs[ref.id].request.sql)

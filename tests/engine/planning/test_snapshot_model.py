@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from msgspec import structs
 
-from sqlbaton.engine.execution.direct_inspection import DirectInspector
 from sqlbaton.engine.execution.queries import fetch_rows
 from sqlbaton.engine.planning.steps import plan_action
 from sqlbaton.local.warehouse.adapter import DuckDBWarehouse
 from sqlbaton_compiler.model.errors import UserError
 from sqlbaton_compiler.model.graph import Snapshot
+from tests.engine.planning.direct_inspection import DirectInspector
 from tests.support.graphs import table
 
 START, TICK, HOUR = datetime(2026, 1, 9, tzinfo=UTC), timedelta(microseconds=1), timedelta(hours=1)

@@ -217,11 +217,11 @@ class WarehouseContract:
         )
 
     def test_a_routine_gives_its_sql(self, warehouse, table):
-        assert warehouse.routine(table) is None
+        assert warehouse.describe_routine(table) is None
 
         rows_of(warehouse, f"CREATE FUNCTION {table.sql}(n INT64) AS (n + 41)")
 
-        assert "n + 41" in warehouse.routine(table)
+        assert "n + 41" in warehouse.describe_routine(table).sql
 
     def test_a_routine_is_described_with_its_parameters_and_types(self, warehouse, table):
         assert warehouse.describe_routine(table) is None

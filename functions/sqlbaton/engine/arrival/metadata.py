@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from sqlbaton.engine.planning.inspector import sources_of
-from sqlbaton.engine.ports import Row, TableInfo, Warehouse
+from sqlbaton.engine.ports import Row, TableInfo, Warehouse, routine_sql
 from sqlbaton_compiler.model.errors import UserError
 from sqlbaton_compiler.model.graph import Target
 from sqlbaton_compiler.sql.quoting import quote_text
@@ -127,7 +127,7 @@ class _Catalog:
         return info
 
     def routine(self, target: Target) -> str | None:
-        body = self._warehouse.routine(target)
+        body = routine_sql(self._warehouse, target)
         self.sql.append(body or "")
         return body
 

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from sqlbaton.engine.arrival.metadata import mark_of
 from sqlbaton.engine.arrival.watches import Watch, watch_of
-from sqlbaton.engine.ports import Rejected, Warehouse
+from sqlbaton.engine.ports import Rejected, Warehouse, routine_sql
 from sqlbaton.engine.state import keys
 from sqlbaton.engine.state.ledger import Key, Ledger
 from sqlbaton.engine.state.records import Intent, OwnWrite, Plan, Result
@@ -101,7 +101,7 @@ def _written_by(action: Action, project: str, warehouse: Warehouse) -> Iterator[
             name = reference.name.within(project, action.default_dataset)
             if reference.verb == "CALL" and name.dataset and name not in called:
                 called.add(name)
-                scripts.append(warehouse.routine(Target(*name)) or "")
+                scripts.append(routine_sql(warehouse, Target(*name)) or "")
             elif reference.kind == "table" and reference.is_written and not reference.is_temporary:
                 names.append(name)
     whole = (name.within(project, action.default_dataset) for name in names)

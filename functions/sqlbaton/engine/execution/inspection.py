@@ -20,6 +20,7 @@ from sqlbaton.engine.ports import (
     TableInfo,
     Unanswered,
     Warehouse,
+    routine_sql,
 )
 from sqlbaton.engine.state import keys
 from sqlbaton.engine.state.records import JobSettings, Plan
@@ -43,7 +44,7 @@ class RunInspector:
         return self._describe(target)
 
     def routine(self, target: Target) -> str | None:
-        return self._warehouse.routine(target)
+        return routine_sql(self._warehouse, target)
 
     def tables(self, dataset: Target) -> Sequence[Listed]:
         return self._warehouse.tables(dataset)

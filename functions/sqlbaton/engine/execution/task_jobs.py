@@ -6,15 +6,27 @@ claim record of its job id.
 
 from datetime import datetime, timedelta
 
-from sqlbaton.engine.execution.job_runner import FENCE_LABEL
+from sqlbaton.engine.execution.job_runner import FENCE_LABEL, PATIENCE
+from sqlbaton.engine.execution.jobs import job_ref
 from sqlbaton.engine.messages import RunTask, Work
-from sqlbaton.engine.ports import Bus, Clock, Fault, Job, JobError, JobExists, JobRef, JobRequest
+from sqlbaton.engine.ports import (
+    Bus,
+    Clock,
+    Fault,
+    Job,
+    JobError,
+    JobExists,
+    JobRef,
+    JobRequest,
+    Jobs,
+)
 from sqlbaton.engine.state import keys
 from sqlbaton.engine.state.ledger import Ledger
-from sqlbaton.engine.state.records import Claim, Outcome
+from sqlbaton.engine.state.records import Claim, Outcome, Plan
 
 # A host kills its task at the deadline. A host that has reported nothing this much later is dead.
 _GRACE = timedelta(minutes=1)
+_MOST_REFUSED_IN_A_ROW = 10  # SQL that the warehouse refused leaves a number with no job.
 DIED = JobError(Fault.PERMANENT, "The task's process ended before the task did.")
 
 
@@ -58,6 +70,22 @@ def abandon_tasks(ledger: Ledger, run: str, now: datetime) -> None:
     """Fail a run's unfinished tasks at once. The caller must know that their host is dead."""
     for job_id in map(keys.job_of_claim, ledger.store.keys(keys.claims(run))):
         _record_death(ledger, run, job_id, ledger.require(keys.claim(run, job_id)), now)
+
+
+def stop_jobs_of_tasks(ledger: Ledger, plan: Plan, warehouse: Jobs) -> None:
+    """Cancel the SQL that a dead host left running, and wait for that SQL to end."""
+    for task_job in map(keys.job_of_claim, ledger.store.keys(keys.claims(plan.run))):
+        if ledger.get(keys.outcome(plan.run, task_job)):
+            continue
+        number, missing = 0, 0
+        while missing < _MOST_REFUSED_IN_A_ROW:
+            number += 1
+            ref = job_ref(plan, keys.job_of_task(task_job, number))
+            job = warehouse.job(ref)
+            missing = 0 if job else missing + 1
+            while job and not job.ended_at:
+                warehouse.cancel(ref)
+                job = warehouse.job(ref, PATIENCE.total_seconds())
 
 
 def _record_death(ledger: Ledger, run: str, job_id: str, claim: Claim, now: datetime) -> Job:

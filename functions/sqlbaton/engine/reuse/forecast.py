@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 
-from sqlbaton.engine.ports import Rejected, Warehouse
+from sqlbaton.engine.ports import Rejected, Warehouse, routine_sql
 from sqlbaton.engine.reuse.doubt import Doubt
 from sqlbaton.engine.reuse.stamps import wording
 from sqlbaton.engine.state import keys, locks
@@ -42,7 +42,7 @@ def _routines_changed(warehouse: Warehouse, plan: Plan, action: Action) -> Itera
     for each in chain.from_iterable(map(references_by_statement, scripts_of(action))):
         if (subject := each.subject) and subject.kind == "routine" and not subject.is_temporary:
             name = subject.name.within(plan.project, action.default_dataset)
-            body = warehouse.routine(Target(*name)) if name.dataset else None
+            body = routine_sql(warehouse, Target(*name)) if name.dataset else None
             if not (body and _bare(each.statement.sql).endswith(_bare(f"AS {body}"))):
                 yield name
 

@@ -49,6 +49,11 @@ def job_id(of: Plan, action: str, step: int, attempt: int) -> str:
     return f"sqlbaton_{of.nonce}_{slug(action)}_{step}_{attempt}"
 
 
+def job_of_task(task_job: str, number: int) -> str:
+    """Name the job of a Python task's SQL. Its jobs run one at a time, numbered from 1."""
+    return f"{task_job}_{number}"
+
+
 def records_of(run: str) -> str:
     return f"runs/{run}/"
 

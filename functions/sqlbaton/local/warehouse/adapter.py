@@ -116,12 +116,6 @@ class DuckDBWarehouse:
         entry = self._database.catalog.get(_key(target, self._project.name))
         return entry if isinstance(entry, Relation) else None
 
-    def routine(self, target: Target) -> str | None:
-        entry = self._database.catalog.get(
-            _key(target, self._project.name)._replace(space="routine")
-        )
-        return entry.body if isinstance(entry, StoredRoutine) else None
-
     def describe_routine(self, target: Target) -> RoutineInfo | None:
         key = _key(target, self._project.name)._replace(space="routine")
         with self._database.committing:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlbaton.engine.execution.queries import run_query
-from sqlbaton.engine.ports import Column, Grant, TableInfo, Warehouse
+from sqlbaton.engine.ports import Column, Grant, TableInfo, Warehouse, routine_sql
 from sqlbaton_compiler.model.errors import SqlFailed, UserError
 from sqlbaton_compiler.model.graph import Target
 
@@ -19,7 +19,7 @@ class DirectInspector:
         return self.warehouse.describe(target)
 
     def routine(self, target: Target) -> str | None:
-        return self.warehouse.routine(target)
+        return routine_sql(self.warehouse, target)
 
     def may_hide_rows(self, target: Target) -> bool:
         return self.warehouse.may_hide_rows(target)

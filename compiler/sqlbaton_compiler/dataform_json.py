@@ -1,6 +1,7 @@
 """Writes a graph in the shape of `dataform compile --json`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -24,7 +25,16 @@ from sqlbaton_compiler.model.graph import (
 
 Json = dict[str, Any]
 
-# The list that holds each foreign type, and the key of its contents. Others are just-in-time.
+_BATCH_SIZE = 50
+_USUAL_LISTS = ("tables", "operations", "assertions", "declarations")  # Written even if empty.
+_LISTS = {
+    Relation: "tables",
+    Operation: "operations",
+    Assertion: "assertions",
+    Declaration: "declarations",
+    PythonTask: "pythonTasks",
+}
+# For each type of foreign action, the list that holds it and the key of its contents.
 _FOREIGN = {
     "notebook": ("notebooks", "notebookContents"),
     "dataPreparation": ("dataPreparations", "query"),
@@ -32,6 +42,7 @@ _FOREIGN = {
     "operations": ("operations", "jitCode"),
     "assertion": ("assertions", "jitCode"),
 }
+_JUST_IN_TIME_TABLE = ("tables", "jitCode")
 
 
 class _Target(msgspec.Struct, omit_defaults=True, gc=False):
@@ -47,38 +58,60 @@ class _Column(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     tags: tuple[str, ...] = ()
 
 
-def to_dataform_json(graph: Graph, only: Sequence[Action] | None = None) -> bytes:
-    """With `only`, the other actions are left out, but are still named as dependencies."""
+def dataform_json(graph: Graph, only: Sequence[Action] | None = None) -> Iterator[bytes]:
+    """Yield the JSON in pieces. Actions that are not in `only` appear only as dependencies."""
     actions = graph.actions if only is None else only
-    targets = [_target(action.target) for action in actions]
-    by_name = {action.name: _target(action.target) for action in graph.actions}
-    lists: Json = {"tables": [], "operations": [], "assertions": [], "declarations": []}
-    for action, target in zip(actions, targets, strict=True):
-        record = _common(action, target, by_name)
-        lists.setdefault(_add_own_keys(action, record), []).append(record)
+    targets = {action.name: _target(action.target) for action in graph.actions}
+    lists: dict[str, list[Action]] = {name: [] for name in _USUAL_LISTS}
+    for action in actions:
+        lists.setdefault(_list_of(action), []).append(action)
     errors = [_error(error) for error in graph.errors]
     document = {
         "projectConfig": graph.settings,
-        **lists,
-        "tests": [_test(test) for test in graph.tests],
-        "targets": targets,
+        **{name: (_record(each, targets) for each in listed) for name, listed in lists.items()},
+        "tests": map(_test, graph.tests),
+        "targets": (_target(action.target) for action in actions),
         "graphErrors": {"compilationErrors": errors} if errors else {},
     }
-    return msgspec.json.format(msgspec.json.encode(document), indent=2)
+    for index, (key, value) in enumerate(document.items()):
+        yield f'{"," if index else "{"}\n  "{key}": '.encode()
+        yield from _indented_list(value) if isinstance(value, Iterator) else [_indented(value)]
+    yield b"\n}\n"
+
+
+def _indented(value: object) -> bytes:
+    """Return the JSON of a value that is one level deep in the document."""
+    in_list = msgspec.json.format(msgspec.json.encode([value]), indent=2)
+    return in_list[len(b"[\n  ") : -len(b"\n]")]
+
+
+def _indented_list(items: Iterator[object]) -> Iterator[bytes]:
+    """Write a batch of items at a time, which takes less time and memory than all at once."""
+    before, end = b"[", b"\n  ]"
+    while batch := list(islice(items, _BATCH_SIZE)):
+        yield before + _indented(batch)[len(b"[") : -len(end)]
+        before = b","
+    yield end if before == b"," else b"[]"
+
+
+def _list_of(action: Action) -> str:
+    if isinstance(action, Foreign):
+        return _FOREIGN.get(action.type, _JUST_IN_TIME_TABLE)[0]
+    return _LISTS[type(action)]
 
 
 def _target(target: Target) -> _Target:
     return _Target(target.database, target.schema, target.name)
 
 
-def _set(**values: Any) -> Json:
-    """Dataform leaves out what is empty."""
+def _non_empty(**values: Any) -> Json:
+    """Drop the keys with empty values, as Dataform does."""
     return {key: value for key, value in values.items() if value}
 
 
-def _common(action: Action, target: _Target, targets: Mapping[str, _Target]) -> Json:
+def _record(action: Action, targets: Mapping[str, _Target]) -> Json:
     record: Json = {
-        "target": target,
+        "target": _target(action.target),
         "canonicalTarget": _target(action.canonical_target),
         "fileName": action.file,
     }
@@ -95,42 +128,36 @@ def _common(action: Action, target: _Target, targets: Mapping[str, _Target]) -> 
     reservation = None if action.inherits_reservation else action.reservation
     labels = action.options.labels if isinstance(action, Relation) and action.options else None
     if action.description or action.columns or action.metadata or reservation or labels:
-        record["actionDescriptor"] = _set(
+        record["actionDescriptor"] = _non_empty(
             description=action.description,
             columns=list(map(_column, action.columns)),
             bigqueryLabels=labels,
             metadata=action.metadata,
             reservation=reservation,
         )
+    _add_own_keys(action, record)
     return record
 
 
-def _add_own_keys(action: Action, record: Json) -> str:
-    """Add what only this kind of action has, and return the name of the list that it goes in."""
+def _add_own_keys(action: Action, record: Json) -> None:
+    """Add the keys that only this kind of action has."""
     match action:
         case Relation():
             _add_relation_keys(action, record)
-            return "tables"
         case Assertion():
             record["query"] = action.query
             if action.parent:
                 record["parentAction"] = _target(action.parent)
-            return "assertions"
         case Operation():
             record.setdefault("hermeticity", "NON_HERMETIC")
-            record |= {"queries": action.queries, **_set(hasOutput=action.has_output)}
-            return "operations"
+            record |= {"queries": action.queries, **_non_empty(hasOutput=action.has_output)}
         case PythonTask():
             record |= {"module": action.module, "entry": action.entry}
-            return "pythonTasks"
-        case Declaration():
-            return "declarations"
         case Foreign():
-            name, key = _FOREIGN.get(action.type, ("tables", "jitCode"))
+            name, key = _FOREIGN.get(action.type, _JUST_IN_TIME_TABLE)
             record[key] = action.contents
             if name == "tables":
                 record |= {"type": action.type, "enumType": action.type.upper()}
-            return name
 
 
 def _add_relation_keys(relation: Relation, record: Json) -> None:
@@ -139,14 +166,14 @@ def _add_relation_keys(relation: Relation, record: Json) -> None:
     if snapshot := relation.snapshot:
         type = "snapshot"
         record |= {"uniqueKey": snapshot.unique_key, "closeMissing": snapshot.close_missing}
-        record |= _set(checkColumns=snapshot.check_columns, updatedAt=snapshot.updated_at)
+        record |= _non_empty(checkColumns=snapshot.check_columns, updatedAt=snapshot.updated_at)
     record["type"] = type
     record["enumType"] = type.upper()
     record["disabled"] = relation.disabled
     record.setdefault("hermeticity", "NON_HERMETIC")
     record["query"] = build.query
     if build.pre_operations or build.post_operations:
-        record |= _set(preOps=build.pre_operations, postOps=build.post_operations)
+        record |= _non_empty(preOps=build.pre_operations, postOps=build.post_operations)
     if relation.type == "materialized view":
         record["materialized"] = True
     if increment:
@@ -160,7 +187,7 @@ def _increment(increment: Increment) -> Json:
         "incrementalQuery": increment.build.query,
         "protected": increment.protected,
         "onSchemaChange": increment.on_schema_change.upper(),
-    } | _set(
+    } | _non_empty(
         incrementalPreOps=increment.build.pre_operations,
         incrementalPostOps=increment.build.post_operations,
         where=increment.where,
@@ -172,7 +199,7 @@ def _increment(increment: Increment) -> Json:
 def _bigquery(options: TableOptions | None, increment: Increment | None) -> Json:
     keys: Json = {}
     if options:
-        keys |= _set(
+        keys |= _non_empty(
             partitionBy=options.partition_by,
             clusterBy=options.cluster_by,
             partitionExpirationDays=options.partition_expiration_days,
@@ -185,7 +212,7 @@ def _bigquery(options: TableOptions | None, increment: Increment | None) -> Json
         keys |= {"tableFormat": "ICEBERG", "fileFormat": iceberg.file_format}
         keys |= {"connection": iceberg.connection, "storageUri": iceberg.storage_uri}
     if increment:
-        keys |= _set(
+        keys |= _non_empty(
             updatePartitionFilter=increment.update_partition_filter,
             incrementalPredicates=increment.predicates,
         )
@@ -203,7 +230,7 @@ def _test(test: UnitTest) -> Json:
         "fileName": test.file,
         "testQuery": test.query,
         "expectedOutputQuery": test.expected,
-    } | _set(tags=test.tags)
+    } | _non_empty(tags=test.tags)
 
 
 def _error(error: Diagnostic) -> Json:

@@ -173,10 +173,7 @@ def graph_of(
     source_map = SourceMap()
     if with_map:
         source_map = source_map_of(outcome.drafts, drafted.entries, sources, project)
-    texts = chain(
-        (each.text for path, each in sources.by_path.items() if path[-3:] != ".md"),
-        (entry.sql or "" for entry in drafted.entries if entry.task),
-    )
+    texts = chain(sources.written(), (entry.sql or "" for entry in drafted.entries if entry.task))
     diagnostics += check_actions(actions, lambda index: locator.draft(drafts[index]))
     diagnostics += check_undefined(actions, texts, source_map)
     diagnostics += check_tests(tests, lambda index: locator.draft(test_drafts[index]))

@@ -55,7 +55,7 @@ def graph_with_faults(
     diagnostics: list[Diagnostic] = []
     graph = Graph(project="", location="", actions=())
     try:
-        with _collector_paused():
+        with collector_paused():
             graph = build(Configuration(project, options, diagnostics), diagnostics)
     except UserError as error:
         diagnostics += error.diagnostics
@@ -99,7 +99,7 @@ def _in_order(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A compile makes millions of objects and few cycles. Searching them would double its time."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -275,3 +275,26 @@ def test_a_config_that_nests_without_reason_is_an_error(build):
     graph = build({"definitions/t.js": script + "publish('t', { columns: c }).query('SELECT 1')"})
 
     assert "100 levels" in only_error(graph).message
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\u2028"])
+def test_each_of_many_files_has_its_errors_at_their_own_lines(build, line_end):
+    files = {
+        f"definitions/t{n:03}.sqlx": view("\n" * (n % 7) + f"${{`{line_end * n}`}}\n${{missing}}")
+        for n in range(250)
+    }
+    files["definitions/t120.sqlx"] = view("${1 +}")
+
+    found = {error.at.file: error.at.source_line for error in build(files).errors}
+
+    assert found == dict.fromkeys(files, "${missing}") | {"definitions/t120.sqlx": "${1 +}"}
+
+
+def test_a_comment_that_one_file_leaves_open_does_not_hide_the_next_file(build):
+    # The lexer takes the first slash for the start of a pattern, and V8 for a division.
+    files = {"definitions/a.sqlx": view("${{} / 1 /* / 1}"), "definitions/b.sqlx": view("${1}")}
+
+    graph = build(files)
+
+    assert [action.target.name for action in graph.actions] == ["b"]
+    assert only_error(graph).at.file == "definitions/a.sqlx"

@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from sqlbaton_compiler.dataform_json import to_dataform_json
+from sqlbaton_compiler.dataform_json import dataform_json
 from sqlbaton_compiler.model.graph import Build, ColumnDoc, Graph, Iceberg, Increment, TableOptions
 from sqlbaton_compiler.model.options import CompileOptions
 from tests.compiler.oracle.dataform import WHOLE_LANGUAGE
@@ -155,7 +155,7 @@ def test_an_actions_own_reservation_beats_the_default(build):
 
     graph = build(files, default_reservation=(big := "projects/p/locations/US/reservations/big"))
 
-    written = json.loads(to_dataform_json(graph))
+    written = json.loads(b"".join(dataform_json(graph)))
     assert [action.reservation for action in graph.actions] == ["none", big]
     assert written["tables"][0]["actionDescriptor"] == {"reservation": "none"}
     assert "actionDescriptor" not in written["operations"][0]
@@ -323,7 +323,7 @@ def test_a_unit_test_needs_an_input_for_each_ref(build):
 def test_errors_are_in_dataforms_json(build):
     graph = build({"definitions/t.sqlx": view("FROM ${ref('gone')}")})
 
-    [error] = json.loads(to_dataform_json(graph))["graphErrors"]["compilationErrors"]
+    [error] = json.loads(b"".join(dataform_json(graph)))["graphErrors"]["compilationErrors"]
 
     assert error["fileName"] == "definitions/t.sqlx"
     assert error["message"].startswith('definitions/t.sqlx:2: No action is named "gone".')

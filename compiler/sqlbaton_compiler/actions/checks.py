@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 
 from sqlbaton_compiler.model.action_sql import jobs_of
 from sqlbaton_compiler.model.errors import Diagnostic, Location
@@ -79,7 +80,7 @@ def check_undefined(
         if "undefined" in sql or "[object " in sql
         for found in _UNDEFINED.finditer(sql)
     ]
-    written = "".join(scripts) if suspects else ""
+    written = "\n".join(scripts) if suspects else ""
     distinct = list(dict.fromkeys(found[0] for _, found in suspects))[:_MAX_SEARCHES]
     unwritten = {text for text in distinct if text not in written}
     first = {index: found for index, found in reversed(suspects) if found[0] in unwritten}
@@ -121,8 +122,10 @@ def _name_problem(action: Action, name: str) -> tuple[str, str] | None:
 
 
 def _excess(action: Action) -> str:
-    lengths = [sum(map(len, job)) + len(job) - 1 for job in jobs_of(action)]
-    if (length := max(lengths, default=0)) > MAX_QUERY_CHARACTERS:
+    length = 0
+    for job in jobs_of(action):
+        length = max(length, len(";".join(job)))
+    if length > MAX_QUERY_CHARACTERS:
         return f"{length:,} characters of SQL, and BigQuery takes 1 MB"
     if isinstance(action, Relation) and action.type != "table":
         length = len(action.build.query)
@@ -135,11 +138,14 @@ def _excess(action: Action) -> str:
 def _cycles(parents: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
     """Yield cycles that share no action, at least one if there is any, in linear time."""
     finished: set[str] = set()
-    for start in parents:
-        path = {start: iter(parents[start])} if start not in finished else {}
+
+    def unfinished_parents(name: str) -> Iterator[str]:
+        return filterfalse(finished.__contains__, parents.get(name, ()))
+
+    for start in filterfalse(finished.__contains__, parents):
+        path = {start: unfinished_parents(start)}
         while path:
-            name = next(reversed(path))
-            parent = next(path[name], None)
+            parent = next(next(reversed(path.values())), None)
             if parent is None:
                 finished.add(path.popitem()[0])
             elif parent in path:
@@ -148,5 +154,5 @@ def _cycles(parents: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
                     cycle.append(path.popitem()[0])
                 finished.update(cycle)
                 yield cycle[::-1]
-            elif parent not in finished and parent in parents:
-                path[parent] = iter(parents[parent])
+            else:
+                path[parent] = unfinished_parents(parent)

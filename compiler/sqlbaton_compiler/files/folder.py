@@ -15,6 +15,7 @@ MAX_PARSED_FILE_MB = 5  # The tree of such a file can take a hundred times its s
 MAX_FOLDER_DEPTH = 100
 MAX_PROJECT_MB = 200
 MAX_PROJECT_FILES = 200_000
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _PARSED = (".py", ".sqlx", ".yaml", ".yml")
 # A line of these can hold a token, or an address with a login.
 _UNQUOTED = ("package.json", "package-lock.json", ".npmrc")
@@ -131,8 +132,7 @@ class Folder:
 
     def _bytes_of(self, path: str) -> bytes:
         # Plain descriptors take half the time of open(), which counts at 50,000 files.
-        flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-        descriptor = os.open(self._prefix + path, flags)
+        descriptor = os.open(self._prefix + path, _OPEN_FLAGS)
         try:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):

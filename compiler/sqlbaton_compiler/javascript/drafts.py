@@ -7,6 +7,7 @@ from msgspec.structs import fields
 
 from sqlbaton_compiler.model.graph import Settings, Target
 from sqlbaton_compiler.model.source_map import Filling
+from sqlbaton_compiler.sqlx.script import PlainSql
 
 # A file and a line. In a SQLX file, the line is one of its translated script.
 Place = tuple[str, int | None]
@@ -15,11 +16,12 @@ Read = tuple[str, str]
 
 
 class Source(Struct, array_like=True, gc=False):
-    """A module: its code, the JSON of its exports, or why it cannot be read."""
+    """A module. Its text is its code, the JSON of its exports, or why it cannot be read."""
 
     path: str
     kind: Literal["script", "json", "unreadable"]
     text: str
+    plain_sql: PlainSql | None = None  # Only a SQLX file has this.
 
 
 class Entry(Struct, omit_defaults=True):
@@ -62,7 +64,6 @@ def _default_settings() -> dict[str, Any]:
 class Job(Struct):
     now_ms: int
     settings: Settings
-    sources: list[Source]
     includes: list[str]
     definitions: list[str]
     entries: list[Entry]
@@ -138,13 +139,13 @@ class Assignment(Struct):
 
 
 class Outcome(Struct):
-    drafts: list[Draft]
     faults: list[Fault]
     assignments: list[Assignment]
     reads_clock: bool
     missed_folders: list[str]
     missed_packages: list[str]
     missed_presets: list[str]
+    drafts: list[Draft] = []
     outline: Outline = field(default_factory=Outline)
     refused: list[Read] = []  # These found the parameter unset.
     granted: list[Read] = []

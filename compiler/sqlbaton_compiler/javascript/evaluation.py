@@ -1,6 +1,6 @@
 """Runs a project's includes and definitions, and returns drafts of its actions."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC
 from posixpath import dirname
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import msgspec
 from sqlbaton_compiler.files.folder import Folder
 from sqlbaton_compiler.javascript import v8
 from sqlbaton_compiler.javascript.built_ins import with_needed_built_ins
-from sqlbaton_compiler.javascript.drafts import Entry, Job, Outcome, Outline, Read
+from sqlbaton_compiler.javascript.drafts import Draft, Entry, Job, Outcome, Outline, Read, Source
 from sqlbaton_compiler.javascript.sources import Sources
 from sqlbaton_compiler.jinja.reuse import Answers
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError, shown_line
@@ -20,6 +20,7 @@ from sqlbaton_compiler.settings.configuration import Configuration
 from sqlbaton_compiler.sqlx.rendering import SqlxParameters
 
 _MAX_ROUNDS_FOR_PRESETS = 5
+_MODULES_PER_BATCH = 100
 
 
 class Warmth(NamedTuple):
@@ -71,12 +72,13 @@ class Evaluation:
     def _run_until_supplied(self, job: Job, options: CompileOptions) -> Outcome:
         presets, rounds_for_presets = self.sources.parameters, 0
         while True:
-            job.sources = list(self.sources.by_path.values())
-            outcome = _run(job, self.sources, options, self._warmth and self._warmth.meanwhile)
+            modules = list(self.sources.by_path.values())
+            meanwhile = self._warmth and self._warmth.meanwhile
+            outcome = _run(job, modules, self.sources.texts, options, meanwhile)
             self._add_folders(outcome.missed_folders)
             self._add_packages(outcome.missed_packages)
             presets.add_presets(outcome.missed_presets)
-            if len(self.sources.by_path) > len(job.sources):
+            if len(self.sources.by_path) > len(modules):
                 continue
             if not outcome.missed_presets:
                 return outcome
@@ -111,12 +113,12 @@ def run_alone(
     shared = [path for path in sources.by_path if path in paths or not path.endswith(".sqlx")]
     run = sorted(path for path in shared if path in paths or path.startswith("includes/"))
     job = _job(configuration, sources, run, [each for each in entries if each.type == "output"])
-    job.sources = [sources.by_path[path] for path in shared]
     job.with_map = job.with_outline = True
     job.granted = whole.granted
     defined, outline = set(job.definitions), whole.outline
     job.others = Outline([row for row in outline.rows if row.file not in defined], outline.broken)
-    return _run(job, sources, configuration.options, meanwhile)
+    modules = [sources.by_path[path] for path in shared]
+    return _run(job, modules, sources.texts, configuration.options, meanwhile)
 
 
 def _job(
@@ -128,7 +130,6 @@ def _job(
     return Job(
         now_ms=int((now if now.tzinfo else now.replace(tzinfo=UTC)).timestamp() * 1000),
         settings=configuration.settings,
-        sources=[],
         includes=[path for path in includes if path[-3:] == ".js" and dirname(path) == "includes"],
         definitions=[path for path in scripts if path.startswith("definitions/")],
         entries=entries,
@@ -141,22 +142,20 @@ def _job(
 
 
 def _run(
-    job: Job, sources: Sources, options: CompileOptions, meanwhile: Callable[[], None] | None
+    job: Job,
+    modules: list[Source],
+    texts: Mapping[str, str],
+    options: CompileOptions,
+    meanwhile: Callable[[], None] | None,
 ) -> Outcome:
+    """Run a job on V8. `texts` are the files as written, to quote the line that passed a limit."""
+    limits = options.time_limit_seconds, options.memory_limit_mb
     try:
-        text = msgspec.json.encode(job)
-    except UnicodeEncodeError as error:
-        message = f"{error.object[:200]!a} is not valid Unicode."
-        raise UserError(
-            Diagnostic(message, "Write names and values in UTF-8.", code="invalid-unicode")
-        ) from error
-    try:
-        text = v8.run(text, options.time_limit_seconds, options.memory_limit_mb, meanwhile)
-        return msgspec.json.decode(text, type=Outcome)
+        return _decode(v8.run(_encode(job, modules), *limits, meanwhile))
     except v8.Stopped as stopped:
         fix = "Look here, and in what this file calls, for a loop or a recursion that never ends."
         at = Location(stopped.file) if stopped.file else None
-        if stopped.offset and (written := sources.texts.get(stopped.file)):
+        if stopped.offset and (written := texts.get(stopped.file)):
             line = written.count("\n", 0, stopped.offset) + 1
             at = Location(stopped.file, line, source_line=shown_line(written.split("\n")[line - 1]))
         raise UserError(
@@ -166,3 +165,25 @@ def _run(
         message = f"The project's JavaScript gave a result that cannot be read: {error}."
         fix = "Look for code that replaces a built-in, such as JSON.stringify."
         raise UserError(Diagnostic(message, fix, code="javascript-result")) from error
+
+
+def _encode(job: Job, modules: list[Source]) -> list[bytes]:
+    """Return the job, and then its modules in batches, which reach V8 faster than one text."""
+    starts = range(0, len(modules), _MODULES_PER_BATCH)
+    batches = [modules[start : start + _MODULES_PER_BATCH] for start in starts]
+    try:
+        return [msgspec.json.encode(part) for part in (job, *batches)]
+    except UnicodeEncodeError as error:
+        message = f"{error.object[:200]!a} is not valid Unicode."
+        raise UserError(
+            Diagnostic(message, "Write names and values in UTF-8.", code="invalid-unicode")
+        ) from error
+
+
+def _decode(parts: list[bytes]) -> Outcome:
+    """The first part is the outcome without its drafts. The others have a draft on each line."""
+    outcome = msgspec.json.decode(parts[0], type=Outcome)
+    decoder = msgspec.json.Decoder(Draft)
+    for part in parts[1:]:
+        outcome.drafts += decoder.decode_lines(part)
+    return outcome

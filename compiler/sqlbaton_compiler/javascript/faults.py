@@ -10,7 +10,7 @@ from sqlbaton_compiler.javascript.sources import Sources
 from sqlbaton_compiler.model.errors import MAX_COMPARISONS, Diagnostic, Location, did_you_mean
 from sqlbaton_compiler.sqlx import lexer
 from sqlbaton_compiler.sqlx.config_items import REFERENCE_KEYS, config_of, key_at
-from sqlbaton_compiler.sqlx.script import CONFIG_LINE, scripts_of, source_line
+from sqlbaton_compiler.sqlx.script import CONFIG_LINE, js_blocks_of, source_line
 
 _MAX_FAULTS = 1000
 
@@ -118,7 +118,7 @@ class _Diagnosis:
     def _script_to_check(self, unparsed: str, returned: str) -> str:
         if returned:  # Outside a function, the `return` is a syntax error.
             jinja = self._locator.sources.parameters.has_jinja
-            return scripts_of(lexer.parse(self._locator.project.read(returned), jinja=jinja))
+            return js_blocks_of(lexer.parse(self._locator.project.read(returned), jinja=jinja))
         return f"(function(){{{self._locator.sources.by_path[unparsed].text}\n}})"
 
 

@@ -1,8 +1,9 @@
 """The files that a project's JavaScript may `require`, ready for V8. See runtime/modules.js."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from copy import copy
+from itertools import chain
 from posixpath import splitext
 
 import msgspec
@@ -14,7 +15,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 from sqlbaton_compiler.sqlx import lexer
 from sqlbaton_compiler.sqlx.js_lexer import lost_backslashes
 from sqlbaton_compiler.sqlx.rendering import SqlxParameters
-from sqlbaton_compiler.sqlx.script import script_of
+from sqlbaton_compiler.sqlx.script import translate
 
 _SCRIPTS = (".js", ".cjs")
 _ENDINGS = (".sqlx", *_SCRIPTS, ".json", ".yaml", ".yml", ".ipynb", ".sql", ".md")
@@ -30,7 +31,7 @@ class Sources:
         """A SQLX file that `earlier` has read with the same text is not translated again."""
         self._project = project
         self._earlier = earlier._scripts if earlier else {}
-        self._scripts: dict[str, tuple[str, str]] = {}  # Texts that alone decide their scripts.
+        self._scripts: dict[str, tuple[str, Source]] = {}  # Files whose text alone decides them.
         self.parameters = parameters
         self.by_path: dict[str, Source] = {}
         self.texts: dict[str, str] = {}  # Of SQLX and JavaScript, as written.
@@ -56,6 +57,14 @@ class Sources:
     def add_package(self, package: Folder, place: str) -> None:
         self._add(package, package.files(), f"{place}/")
 
+    def written(self) -> Iterator[str]:
+        """Yield all the code, SQL and data that the modules hold."""
+        for path, source in self.by_path.items():
+            if not path.endswith(".md"):
+                yield source.text
+            for block in source.plain_sql or ():
+                yield from chain.from_iterable(block)
+
     def _add(self, folder: Folder, paths: list[str], prefix: str) -> None:
         for path in paths:
             if not path.endswith(_ENDINGS):
@@ -73,7 +82,7 @@ class Sources:
 
     def _read(self, folder: Folder, path: str, name: str) -> Source:
         if path.endswith(".sqlx"):
-            return Source(name, "script", self._translate(folder, path, name))
+            return self._translate(folder, path, name)
         if not path.endswith(_SCRIPTS):
             return Source(name, "json", json.dumps(_exports(folder, path), default=str))
         script = folder.read(path)
@@ -83,7 +92,7 @@ class Sources:
             self._warn(path, script, [lexer.backslash_remark(script, at) for at in offsets])
         return Source(name, "script", f"//{script}" if script.startswith("#!") else script)
 
-    def _translate(self, folder: Folder, path: str, name: str) -> str:
+    def _translate(self, folder: Folder, path: str, name: str) -> Source:
         text = self.texts[name] = folder.read(path)
         is_own = folder is self._project
         is_plain = not is_own or self.parameters.is_plain(text)
@@ -91,16 +100,16 @@ class Sources:
             self._scripts[name] = earlier
             return earlier[1]
         try:
-            parsed = self.parameters.parse(path, text) if is_own else lexer.parse(text)
+            parsed = lexer.parse(text) if is_plain else self.parameters.parse(path, text)
         except lexer.SqlxError as error:
             at = _place(folder, path, text, error.offset)
             raise UserError(Diagnostic(str(error), error.fix, at, code="sqlx-syntax")) from error
         if parsed.remarks and is_own:
             self._warn(path, text, parsed.remarks)
-        script = script_of(parsed)
+        source = Source(name, "script", *translate(parsed))
         if is_plain and not parsed.remarks:
-            self._scripts[name] = text, script
-        return script
+            self._scripts[name] = text, source
+        return source
 
     def _warn(self, path: str, text: str, remarks: list[lexer.Remark]) -> None:
         by_line: dict[int | None, Diagnostic] = {}

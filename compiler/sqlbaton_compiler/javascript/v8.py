@@ -34,17 +34,16 @@ def warm_up(processes: int = 1) -> None:
 
 
 def run(
-    job: bytes,
+    job: list[bytes],
     time_limit_seconds: float,
     memory_limit_mb: int,
     meanwhile: Callable[[], None] | None = None,
-) -> bytes:
-    """Give runtime/main.js the JSON of a job, and return the JSON of its outcome.
+) -> list[bytes]:
+    """Give runtime/main.js the parts of a job, and return the parts of its outcome. All are JSON.
 
     `meanwhile` is called many times a second. If it raises, the job is killed.
     """
-    outcome: bytes = _ask("run", job, time_limit_seconds, memory_limit_mb, meanwhile=meanwhile)
-    return outcome
+    return list(_ask("run", job, time_limit_seconds, memory_limit_mb, meanwhile=meanwhile))
 
 
 def syntax_errors(scripts: Iterable[str]) -> list[tuple[int, str] | None]:

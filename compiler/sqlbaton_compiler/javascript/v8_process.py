@@ -20,23 +20,30 @@ _RUNTIME = Path(__file__).with_name("runtime")
 _FLAGS = (
     *py_mini_racer.DEFAULT_V8_FLAGS,
     "--no-compilation-cache",
+    "--no-ignition-reo",  # Most code runs once, so optimising its bytecode does not pay.
     "--no-allocation-site-pretenuring",
-    "--min-semi-space-size=16",
+    "--min-semi-space-size=4",
+    "--max-semi-space-size=4",
     "--initial-old-space-size=128",
+    "--invocation-count-for-turbofan=100000",  # Its slowest optimiser repays only very hot code.
 )
 _CONTEXTS_KEPT = 16
 _WATCH_INTERVAL_SECONDS = 0.01
 _SYNTAX_ERROR = re.compile(r"[^:\n]*:(\d+): (SyntaxError: .*)")
 
 
-async def _run(job: bytes, time_limit_seconds: float, memory_limit_mb: int) -> None:
+async def _run(job: list[bytes], time_limit_seconds: float, memory_limit_mb: int) -> None:
     with py_mini_racer.mini_racer() as context:
         context.eval(_runtime())
-        beacon = cast(memoryview, cast(JSFunction, context.eval("$compiler.accept"))(job.decode()))
-        outcome = await _within_limits(
+        accept = cast(JSFunction, context.eval("$compiler.accept"))
+        for part in job:
+            accept(part.decode())
+        job.clear()  # The outcome can reuse its memory.
+        beacon = cast(memoryview, context.eval("$compiler.beacon"))
+        parts = await _within_limits(
             context, "$compiler.run()", beacon, time_limit_seconds, memory_limit_mb
         )
-        _tell("done", outcome.encode())
+        _tell("done", [part.encode() for part in parts])
 
 
 async def _call(
@@ -55,20 +62,18 @@ async def _call(
         contexts[source] = closer.enter_context(py_mini_racer.mini_racer()), closer
         script = f"const $function = {source};{script}"
     no_beacon = memoryview(b"")
-    _tell(
-        "done",
-        await _within_limits(contexts[source][0], script, no_beacon, seconds, memory_limit_mb),
-    )
+    result = await _within_limits(contexts[source][0], script, no_beacon, seconds, memory_limit_mb)
+    _tell("done", str(result))
 
 
 async def _within_limits(
     context: MiniRacer, script: str, beacon: memoryview, seconds: float, memory_limit_mb: int
-) -> str:
+) -> Any:
     context.set_hard_memory_limit(memory_limit_mb << 20)
     work = asyncio.ensure_future(_settled(context, script))
     try:
         await _watch(work, beacon, seconds, memory_limit_mb)
-        return str(work.result())
+        return work.result()
     except TimeoutError:
         _stop(f"ran for more than {seconds:g} seconds")
     except (JSOOMException, MemoryError):

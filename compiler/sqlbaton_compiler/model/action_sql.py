@@ -25,9 +25,10 @@ SEPARATOR = "\n;\n"  # Joins the pieces of a job, any of which may end in a comm
 def jobs_of(action: Action) -> list[tuple[str, ...]]:
     """List the pieces of SQL that the project wrote, grouped by the job that they run in."""
     match action:
-        case Relation(build=build, increment=increment):
-            builds = [build, increment.build] if increment else [build]
-            return [(*each.pre_operations, each.query, *each.post_operations) for each in builds]
+        case Relation() if action.increment:
+            return [action.build.pieces, action.increment.build.pieces]
+        case Relation():
+            return [action.build.pieces]
         case Operation():
             return [(query,) for query in action.queries]
         case Assertion():

@@ -108,6 +108,10 @@ class Build(Struct, frozen=True, omit_defaults=True):
     pre_operations: tuple[str, ...] = ()
     post_operations: tuple[str, ...] = ()
 
+    @property
+    def pieces(self) -> tuple[str, ...]:
+        return (*self.pre_operations, self.query, *self.post_operations)
+
 
 class Increment(Struct, frozen=True, omit_defaults=True):
     """How an incremental table takes in new rows once it exists."""

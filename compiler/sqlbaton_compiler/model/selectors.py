@@ -72,7 +72,7 @@ class Selector:
     ) -> None:
         self._changed = changed or {}
         self._comparisons = 0  # Of names, for suggestions.
-        self._actions = {str(action.target): action for action in actions}
+        self._listed = actions
 
     def select(self, include: Sequence[str], exclude: Sequence[str] = ()) -> set[str]:
         """Return what any of `include` matches, or everything if it is empty, less `exclude`."""
@@ -134,6 +134,10 @@ class Selector:
             fix = did_you_mean(term, known, advice) if is_affordable else advice
             raise NoMatch(field, term, fix)
         return found
+
+    @cached_property
+    def _actions(self) -> dict[str, Action | Selectable]:
+        return {str(action.target): action for action in self._listed}
 
     @cached_property
     def _indexes(self) -> dict[str, dict[str, list[str]]]:

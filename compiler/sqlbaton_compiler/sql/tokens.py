@@ -16,9 +16,10 @@ RESERVED_WORDS = frozenset(
 )
 
 # An unclosed string or comment runs to its line's or the text's end, which keeps scans linear.
+_COMMENT = r"(?:--|\#)[^\n]*|/\*.*?(?:\*/|\Z)"
 _TOKEN = re.compile(
-    r"""
-      (?P<comment> (?:--|\#)[^\n]* | /\*.*?(?:\*/|\Z) )
+    rf"""
+      (?P<comment> {_COMMENT} )
     | (?P<string>
           '''(?:[^'\\]|\\.|'(?!''))*+(?:''')? | \"\"\"(?:[^"\\]|\\.|"(?!""))*+(?:\"\"\")?
         | '(?:[^'\\\n]|\\.)*+'? | "(?:[^"\\\n]|\\.)*+"? )
@@ -28,6 +29,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_FIRST_CODE = re.compile(rf"(?:\s+|{_COMMENT})*+\S", re.DOTALL)
 _SEMICOLON_WITHOUT_CODE_AFTER = re.compile(r";\s*+(?:\Z|--|#|/\*)")
 
 
@@ -70,7 +72,7 @@ def outside_brackets(words: Sequence[str], start: int = 0) -> Iterator[int]:
 
 def has_code(sql: str) -> bool:
     """Say whether there is anything but white space and comments."""
-    return any(tokens(sql))
+    return bool(_FIRST_CODE.match(sql))
 
 
 def splice(sql: str, edits: Iterable[tuple[int, int, str]]) -> str:

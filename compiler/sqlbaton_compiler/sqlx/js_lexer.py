@@ -3,8 +3,16 @@
 import re
 from collections.abc import Iterator
 
+
+def run_without(characters: str) -> str:
+    """Return a pattern for a run of any other characters. It scans faster than `[^…]` does."""
+    others = "".join(chr(code) for code in range(128) if chr(code) not in characters)
+    return rf"[{re.escape(others)}]++|[^\0-\x7f]++"
+
+
 # Code up to the next character that matters. Simple strings hold nothing that does.
-_CODE = re.compile(r"""(?:[^{}`'"/]++|"[^"\\\n{]*+"|'[^'\\\n{]*+')*+""")
+SIMPLE_CODE = r"""(?:[^{}`'"/]++|"[^"\\\n{]*+"|'[^'\\\n{]*+')*+"""
+_CODE = re.compile(SIMPLE_CODE)
 # An unclosed string, pattern or comment takes all that it scanned, which keeps the whole linear.
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?""", re.DOTALL)
 _TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]++|\\.|\$(?!\{))*+", re.DOTALL)
@@ -86,6 +94,8 @@ class JsLexer:
             self.texts_with_braces.append((start, stop, kind))
 
     def _note_escapes(self, start: int, stop: int) -> None:
+        if self._text.find("\\", start, stop) < 0:
+            return
         for escape in _ESCAPE.finditer(self._text, start, stop):
             if escape[1]:
                 self.lost_backslashes.append(escape.start())

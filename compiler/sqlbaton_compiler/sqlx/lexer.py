@@ -11,14 +11,18 @@ from difflib import get_close_matches
 from msgspec import Struct
 
 from sqlbaton_compiler.sqlx.jinja_tags import end_of_tag, literal, opens_tag, raw_tags
-from sqlbaton_compiler.sqlx.js_lexer import JsLexer, skip
+from sqlbaton_compiler.sqlx.js_lexer import SIMPLE_CODE, JsLexer, run_without, skip
 
 _KEYWORDS = ("config", "js", "pre_operations", "post_operations", "incremental_where")
 
-# SQL up to the next character that matters. Simple strings hold nothing that does.
+_ORDINARY = run_without("'\"`#/$\\{}-")
+# SQL up to the next character that matters. Simple strings hold nothing that does. If a placeholder
+# with no braces, templates or slashes follows, as most do, the group takes its code.
 _SQL = re.compile(
-    r"""(?: [^'"`#/$\\{}-]++ | -(?!-) | /(?!\*) | \$(?!\{) | \\\\ | \\(?!\$\{)
-          | '(?!'')[^'\\${\n]*+' | "(?!"")[^"\\${\n]*+" | `[^`\\${\n]*+` )*+""",
+    rf"""(?: {_ORDINARY}
+           | -(?!-) | /(?!\*) | \$(?!\{{) | \\\\ | \\(?!\$\{{)
+           | '(?!'')[^'\\${{\n]*+' | "(?!"")[^"\\${{\n]*+" | `[^`\\${{\n]*+` )*+
+         (?: \$\{{ ({SIMPLE_CODE}) \}} )?""",
     re.VERBOSE,
 )
 _STRING_TEXT = {
@@ -127,9 +131,15 @@ class _Lexer:
 
     def parse(self) -> Sqlx:
         text, position = self._text, 0
-        while (stop := skip(_SQL, text, position)) < len(text):
-            character = text[stop]
-            if character in "$\\":
+        while True:
+            scanned = _SQL.match(text, position)
+            assert scanned  # The pattern matches empty text.
+            stop, code = scanned.end(), scanned[1]
+            if code is not None:
+                position = self._add_placeholder(stop - len(code) - len("${}"), code)
+            elif stop == len(text):
+                break
+            elif (character := text[stop]) in "$\\":
                 position = self._placeholder(stop)
             elif character in "-#":
                 position = self._line_comment(stop)
@@ -144,7 +154,8 @@ class _Lexer:
         if self._block.keyword:
             raise _unclosed(self._block.statements[0].offset, f"{self._block.keyword} block")
         self._take(len(text), len(text))
-        self._file.remarks += [backslash_remark(text, at) for at in self._js.lost_backslashes]
+        for offset in self._js.lost_backslashes:
+            self._file.remarks.append(backslash_remark(text, offset))
         return self._file
 
     def _take(self, stop: int, resume: int) -> int:
@@ -163,12 +174,14 @@ class _Lexer:
         end = self._js.closing_brace(start + 2)
         if end is None:
             raise _unclosed(start, "placeholder", " To write ${ itself, write \\${.")
-        code = self._text[start + 2 : end]
+        return self._add_placeholder(start, self._text[start + 2 : end])
+
+    def _add_placeholder(self, start: int, code: str) -> int:
         if not code.strip():
             raise SqlxError(start, "This placeholder is empty.", "Fill it, or write \\${}.")
-        self._take(start, end + 1)
+        end = self._take(start, start + len(code) + 3)
         self._block.statements[-1].pieces.append(Script(start, code, start < self._raw.stop))
-        return end + 1
+        return end
 
     def _tag(self, start: int, in_string: bool) -> int | None:
         if not self._jinja or start < self._raw.start:
@@ -248,12 +261,12 @@ class _Lexer:
         """Start a block if the code before a brace ends in its keyword. Otherwise it is SQL."""
         header = self._text[code_start:brace].rstrip()
         if not self._block.keyword:
-            word = _LAST_WORD.search(header, max(0, len(header) - 20))
+            word = _LAST_WORD.search(header, len(header) - 20)
             if word and word[0] in ("config", "js"):
                 return self._script_block(word[0], code_start + word.start(), brace)
             if word and word[0] in _KEYWORDS:
                 return self._sql_block(word[0], (), code_start + word.start(), brace)
-            if named := _INPUT.search(header, max(0, len(header) - _LONGEST_INPUT_HEADER)):
+            if named := _INPUT.search(header, len(header) - _LONGEST_INPUT_HEADER):
                 labels = tuple(label[1:-1] for label in re.findall(_LABEL, named[1]))
                 return self._sql_block("input", labels, code_start + named.start(), brace)
             if word and (close := get_close_matches(word[0].lower(), _KEYWORDS, 1, 0.8)):

@@ -1,47 +1,40 @@
 """Translates a SQLX file into the script that defines its action. See runtime/sqlx.js.
 
-Whatever can fail starts a line with its offset in the SQLX, as `/*@42*/`. So a script is its own
-source map, and nothing is spent on positions until there is an error.
+The script holds only the file's JavaScript. The SQL between the placeholders goes beside it as
+data, which V8 reads much faster than code.
+
+Each piece of JavaScript starts a line with its offset in the SQLX file, as `/*@42*/`. So a script
+is its own source map, and no position is worked out until there is an error.
 """
 
 import json
 import re
 
-from sqlbaton_compiler.sqlx.lexer import Jinja, Script, Sqlx, Statement
+from sqlbaton_compiler.sqlx.lexer import Script, Sqlx
 
-_CONTEXT = ("self", "ref", "resolve", "name", "when", "incremental", "schema", "database", "EXPECT")
-CONFIG_LINE = 2  # Of every script.
+# For each statement of each block, the SQL before, between and after its placeholders.
+PlainSql = list[list[list[str]]]
+
+CONFIG_LINE = 2  # The line of every script on which the config starts.
+_PARAMETERS = "$block,$at,ctx,self,ref,resolve,name,when,incremental,schema,database,EXPECT"
+_NO_CONFIG = Script(0, "")
 _MARK = re.compile(r"/\*@(\d+)\*/")
 
 
-def script_of(sqlx: Sqlx) -> str:
-    config = sqlx.config or Script(0, "")
-    body = "switch($part){"
-    for index, block in enumerate(sqlx.blocks):
-        body += f"case {index}:return{{$sql:[{','.join(map(_template, block.statements))}]}};"
-    body += "}"
-    if sqlx.scripts:  # In a function of their own, they may reuse the context's names.
-        body = f"return(function(){{{scripts_of(sqlx)}\n;{body}}})()"
-    # Both save V8 time: declaring only names that may be used, and a function in parentheses.
-    code = _code_of(sqlx)
-    names = ",".join([name for name in _CONTEXT if name in code])
-    function = f"(function(ctx,$part){{const{{{names}}}=ctx;{body}}})"
-    parts = [f"\n/*@{config.offset}*/$sqlx.define({{{config.code}}},{function});"]
-    # By offset, as a block that a Jinja loop repeats is still one block.
-    last = {block.keyword: block.statements[0].offset for block in sqlx.blocks}
-    for index, block in enumerate(sqlx.blocks[1:], 1):
-        offset = block.statements[0].offset
-        is_last = offset == last[block.keyword]
-        arguments = json.dumps([block.keyword, index, block.labels, is_last])[1:-1]
-        parts.append(f"\n/*@{offset}*/$sqlx.block({arguments});")
-    if len(statements := sqlx.blocks[0].statements) > 1:
-        parts.append(f"\n/*@{statements[1].offset}*/$sqlx.separator();")
-    return "".join(parts)
+def translate(sqlx: Sqlx) -> tuple[str, PlainSql]:
+    """Return a file's script, and the SQL that goes round the values of its placeholders."""
+    config = sqlx.config or _NO_CONFIG
+    body, plain_sql = _placeholders_and_sql(sqlx)
+    if sqlx.scripts:  # In a function of their own, js blocks may redeclare the context's names.
+        body = f"return(function(){{{js_blocks_of(sqlx)}\n;{body}}})()"
+    # V8 compiles a function in parentheses at once. Otherwise it would parse the function twice.
+    function = f"(function({_PARAMETERS}){{{body}}})"
+    definition = f"\n/*@{config.offset}*/$sqlx.define({{{config.code}}},{function});"
+    return definition + _blocks_and_separator(sqlx), plain_sql
 
 
-def scripts_of(sqlx: Sqlx) -> str:
-    """Return a file's js blocks alone."""
-    return "".join(f"\n/*@{e.offset}*/;$sqlx.at({e.offset});{e.code}" for e in sqlx.scripts)
+def js_blocks_of(sqlx: Sqlx) -> str:
+    return "".join(f"\n/*@{e.offset}*/;$at({e.offset});{e.code}" for e in sqlx.scripts)
 
 
 def source_line(source: str, script: str, line: int) -> int:
@@ -52,18 +45,38 @@ def source_line(source: str, script: str, line: int) -> int:
     return 1
 
 
-def _code_of(sqlx: Sqlx) -> str:
-    """Return the JavaScript that can see the context: far less to search than the SQL round it."""
-    pieces = [piece for block in sqlx.blocks for each in block.statements for piece in each.pieces]
-    return " ".join([piece.code for piece in (*sqlx.scripts, *pieces) if type(piece) is Script])
+def _placeholders_and_sql(sqlx: Sqlx) -> tuple[str, PlainSql]:
+    """Return code that evaluates the placeholders of the block `$block`, and the plain SQL."""
+    code, plain_sql = [], []
+    for index, block in enumerate(sqlx.blocks):
+        code.append(f"if($block==={index}){{")
+        statements = []
+        for statement in block.statements:
+            texts, text = [], ""
+            for piece in statement.pieces:
+                if isinstance(piece, str):
+                    text += piece
+                elif isinstance(piece, Script):  # Any Jinja has been rendered by now.
+                    offset = str(piece.offset)
+                    code.append(f"\n/*@{offset}*/$at({offset})(({piece.code}));")
+                    texts.append(text)
+                    text = ""
+            statements.append([*texts, text])
+        code.append("}")
+        plain_sql.append(statements)
+    return "".join(code) + "return $at", plain_sql
 
 
-def _template(statement: Statement) -> str:
-    pieces = [
-        piece.replace("\\", "\\\\").replace("`", "\\`").replace("$", "\\$")
-        if isinstance(piece, str)
-        else f"${{\n/*@{piece.offset}*/$sqlx.at({piece.offset}).text(({piece.code}))}}"
-        for piece in statement.pieces
-        if not isinstance(piece, Jinja)  # It has been rendered by now.
-    ]
-    return f"`{''.join(pieces)}`"
+def _blocks_and_separator(sqlx: Sqlx) -> str:
+    """Return the calls that declare a file's further blocks, and a `---` in its own SQL."""
+    calls = []
+    if others := sqlx.blocks[1:]:
+        # Blocks are compared by offset, since a block that a Jinja loop repeats is still one block.
+        last = {block.keyword: block.statements[0].offset for block in others}
+        for index, block in enumerate(others, 1):
+            offset = block.statements[0].offset
+            arguments = [block.keyword, index, block.labels, offset == last[block.keyword]]
+            calls.append(f"\n/*@{offset}*/$sqlx.block({json.dumps(arguments)[1:-1]});")
+    if len(statements := sqlx.blocks[0].statements) > 1:
+        calls.append(f"\n/*@{statements[1].offset}*/$sqlx.separator();")
+    return "".join(calls)

@@ -6,8 +6,8 @@ is SQL or the inside of a string, so no parameter's value can become a placehold
 """
 
 import json
+import os
 import re
-import secrets
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -15,9 +15,9 @@ from sqlbaton_compiler.sqlx.jinja_tags import template_of_string
 from sqlbaton_compiler.sqlx.js_lexer import JsLexer, unescaped
 from sqlbaton_compiler.sqlx.lexer import Block, Jinja, Script, Sqlx, Statement
 
-_SECRET = secrets.randbits(
-    60
-)  # No parameter can hold a mark, yet a text always gives one template.
+# Marks depend on this secret and the file's text. So no parameter can forge a mark, and yet one
+# text always gives the same template.
+_SECRET = os.urandom(8)
 
 
 class _Mark(NamedTuple):

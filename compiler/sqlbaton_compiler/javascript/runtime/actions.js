@@ -23,6 +23,9 @@ const FLAGS = new Set([
   "requirePartitionFilter",
 ]);
 
+/** @type {(value: any) => boolean} */
+const isSet = (value) => value !== undefined && value !== null;
+
 class Action {
   /** @type {Record<string, any>} */
   config = {};
@@ -92,7 +95,8 @@ class Action {
     }
     config = withPreset(config, this.file, this.target.name || config.name, this.type);
     for (const key in config) {
-      if (config[key] !== undefined && config[key] !== null) this.#set(key, config[key]);
+      const value = config[key];
+      if (isSet(value)) this.#set(key, value);
     }
     return this;
   }
@@ -121,11 +125,9 @@ class Action {
         return (this.file = nameIn(key, value) || this.file);
       case "dependencies":
       case "dependencyTargets":
-        return this.references.push(...[value].flat(2).map((one) => referenceOf(one)));
+        return listOf(value).forEach((one) => this.references.push(referenceOf(one)));
       case "tags":
-        return this.tags.push(
-          ...[value].flat(2).filter((tag) => tag !== undefined && tag !== null),
-        );
+        return listOf(value).forEach((tag) => isSet(tag) && this.tags.push(tag));
       case "preOperations":
         return this.preOps.push(value);
       case "postOperations":
@@ -147,6 +149,16 @@ function oneOf(types, type) {
   if (types.includes(type)) return type;
   const fix = `Use one of ${types.filter((known) => known !== "inline").join(", ")}.`;
   throw new Fault(`${JSON.stringify(type)} is not a type of action here.`, { fix, near: "type" });
+}
+
+/**
+ * Return the items of a list, which may be one item alone or may hold lists.
+ * @param {unknown} value
+ * @returns {any[]}
+ */
+function listOf(value) {
+  if (!Array.isArray(value)) return [value];
+  return value.some(Array.isArray) ? value.flat() : value;
 }
 
 /**
@@ -174,7 +186,7 @@ function nameIn(key, value) {
  */
 function snapshot(value) {
   if (typeof value !== "object") return value;
-  if (Array.isArray(value)) return value.filter((item) => (item ?? null) !== null).map(snapshot);
+  if (Array.isArray(value)) return value.filter(isSet).map(snapshot);
   /** @type {Record<string, unknown>} */
   const copy = {};
   for (const key of Object.keys(value)) {

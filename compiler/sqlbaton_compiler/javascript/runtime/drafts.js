@@ -2,7 +2,7 @@
 
 const { Fault, attempt } = require("./faults.js");
 const { takeFillings } = require("./fillings.js");
-const { dotted, finalTarget } = require("./names.js");
+const { finalTarget } = require("./names.js");
 const { render } = require("./rendering.js");
 const { renderTest } = require("./unit_tests.js");
 
@@ -10,22 +10,26 @@ const { renderTest } = require("./unit_tests.js");
  * @typedef {import("./actions.js").Action} Action
  * @typedef {import("./rendering.js").Rendering} Rendering
  * @typedef {import("./session.js").Session} Session
+ *
+ * @typedef {object} Rendered
+ * @property {Action} action
+ * @property {Rendering[] | undefined} renderings Undefined if rendering failed.
+ * @property {ReturnType<typeof takeFillings>} filled
  */
 
 const MAX_NESTING = 100;
 
 /**
- * Return a config, unless it nests more deeply than Python can read.
+ * Refuse a config that nests more deeply than Python can read.
  * @param {any} value
  */
-function shallow(value, depth = 0) {
-  if (typeof value !== "object" || !value) return value;
+function checkNesting(value, depth = 0) {
+  if (typeof value !== "object" || !value) return;
   if (depth > MAX_NESTING) {
     const fix = "Flatten it, and see that it does not hold itself.";
     throw new Fault(`This config nests more than ${MAX_NESTING} levels deep.`, { fix });
   }
-  for (const key in value) shallow(value[key], depth + 1);
-  return value;
+  for (const key in value) checkNesting(value[key], depth + 1);
 }
 
 /**
@@ -131,63 +135,111 @@ function dependenciesOf(action, assertions) {
 }
 
 /**
- * Return the JSON of each action's and each unit test's draft. See javascript/drafts.py.
+ * Render every action but the unit tests, which are returned.
  * @param {Session} session
  */
-function draftsOf(session) {
-  /** @type {Map<Action, [Rendering[] | undefined, ReturnType<typeof takeFillings>]>} */
-  const rendered = new Map();
+function renderActions(session) {
+  /** @type {Rendered[]} */
+  const rendered = [];
   const queue = admit(session, false);
   for (const action of queue) {
     if (action.type === "test" || action.type === "inline") continue;
     const renderings = attempt(action.origin, () => renderAll(session, action));
-    rendered.set(action, [renderings, takeFillings(renderings ?? [])]);
-    if (session.actions.length) queue.push(...admit(session, true));
+    rendered.push({ action, renderings, filled: takeFillings(renderings ?? []) });
+    if (session.actions.length) for (const late of admit(session, true)) queue.push(late);
+  }
+  return { rendered, tests: queue.filter(({ type }) => type === "test") };
+}
+
+/** Writes drafts as JSON. See javascript/drafts.py. */
+class DraftWriter {
+  /** @type {Map<Action, string>} */
+  #names = new Map();
+
+  /**
+   * @param {Session} session
+   * @param {Map<Action, Action[]>} assertions Those that read each action.
+   */
+  constructor(session, assertions) {
+    this.session = session;
+    this.assertions = assertions;
   }
 
-  /** @param {Action} action */
-  const nameOf = (action) => dotted(finalTarget(action, session.settings));
-  /** @param {import("./names.js").Target} target */
-  const row = ({ database = "", schema = "", name }) => [database, schema, name];
-  /** @param {Action} action */
-  const basicsOf = (action) => ({
-    type: action.type,
-    origin: action.origin,
-    file: action.file,
-    target: row(finalTarget(action, session.settings)),
-    canonical: row(action.target),
-    config: Object.assign(shallow(action.config), { tags: [...new Set(action.tags)] }),
-  });
+  /** @param {Rendered} rendered */
+  action({ action, renderings, filled }) {
+    const { check } = action;
+    const draft = this.#commonFields(action, filled);
+    draft.dependencies = dependenciesOf(action, this.assertions).map((one) => this.#nameOf(one));
+    draft.renderings = renderings;
+    draft.contents = action.contents;
+    draft.task = action.task;
+    if (action.isJustInTime) draft.just_in_time = true;
+    if (check) draft.check = [this.#nameOf(check.parent), check.key];
+    return JSON.stringify(draft);
+  }
 
-  const assertions = assertionsByParent(rendered.keys());
-  const drafts = Array.from(rendered, ([action, [renderings, { fillings, added }]]) =>
-    attempt(action.origin, () =>
-      JSON.stringify({
-        ...basicsOf(action),
-        dependencies: dependenciesOf(action, assertions).map(nameOf),
-        renderings,
-        fillings,
-        added,
-        contents: action.contents,
-        task: action.task,
-        just_in_time: action.isJustInTime || undefined,
-        check: action.check && [nameOf(action.check.parent), action.check.key],
-      }),
-    ),
-  );
-  for (const test of queue.filter(({ type }) => type === "test")) {
-    attempt(test.origin, () => {
-      const found = renderTest(session, test);
-      const sql = takeFillings(found ? [found.rendering, [[found.expected]]] : []);
-      if (!found) return;
-      const subject = row(finalTarget(found.subject, session.settings));
-      const parts = [subject, found.rendering, found.existing, found.expected];
-      const [test_of] = found.subject.origin;
-      const inputs = { inputs: found.given, unfed: found.unfed };
-      drafts.push(JSON.stringify({ ...basicsOf(test), ...sql, ...inputs, test: parts, test_of }));
+  /** @param {Action} test */
+  test(test) {
+    const found = renderTest(this.session, test);
+    const filled = takeFillings(found ? [found.rendering, [[found.expected]]] : []);
+    if (!found) return undefined;
+    const subject = partsOf(finalTarget(found.subject, this.session.settings));
+    return JSON.stringify({
+      ...this.#commonFields(test, filled),
+      test: [subject, found.rendering, found.existing, found.expected],
+      test_of: found.subject.origin[0],
+      inputs: found.given,
+      unfed: found.unfed,
     });
   }
-  return drafts.filter(Boolean);
+
+  /**
+   * @param {Action} action
+   * @param {Rendered["filled"]} filled
+   * @returns {Record<string, unknown>}
+   */
+  #commonFields(action, { fillings, added }) {
+    const { type, origin, file, config, tags } = action;
+    checkNesting(config);
+    config.tags = tags.length > 1 ? [...new Set(tags)] : tags;
+    const target = partsOf(finalTarget(action, this.session.settings));
+    return {
+      type,
+      origin,
+      file,
+      target,
+      canonical: partsOf(action.target),
+      config,
+      fillings,
+      added,
+    };
+  }
+
+  /** @param {Action} action */
+  #nameOf(action) {
+    let name = this.#names.get(action);
+    if (name === undefined) {
+      name = partsOf(finalTarget(action, this.session.settings)).filter(Boolean).join(".");
+      this.#names.set(action, name);
+    }
+    return name;
+  }
+}
+
+/** @param {import("./names.js").Target} target */
+function partsOf({ database = "", schema = "", name }) {
+  return [database, schema, name];
+}
+
+/**
+ * Yield the JSON of each action's draft, and then of each unit test's.
+ * @param {Session} session
+ */
+function* draftsOf(session) {
+  const { rendered, tests } = renderActions(session);
+  const writer = new DraftWriter(session, assertionsByParent(rendered.map(({ action }) => action)));
+  for (const each of rendered) yield attempt(each.action.origin, () => writer.action(each));
+  for (const test of tests) yield attempt(test.origin, () => writer.test(test));
 }
 
 module.exports = { draftsOf };

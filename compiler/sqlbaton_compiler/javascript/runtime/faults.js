@@ -1,5 +1,7 @@
 // Collects what goes wrong, with the stack frames that lie in the project's files.
 
+const { framesOf } = require("./scripts.js");
+
 /**
  * @typedef {[file: string, line: number | null]} Place
  * @typedef {object} Details
@@ -44,29 +46,6 @@ class PastLimit extends Error {
 /** @type {object[]} */
 const faults = [];
 
-/** @type {string[]} */
-const paths = [];
-const FRAME = /source-(\d+):(\d+):\d+\)?$/gm;
-const HEAD_LINES = 2; // What `new Function` puts before a file's code.
-
-/**
- * Name a file for stack traces. Its path will not do, as a source URL cannot hold a space.
- * @param {string} path
- */
-function sourceUrl(path) {
-  return `source-${paths.push(path) - 1}`;
-}
-
-/**
- * Return the places in the project that an error came through, innermost first.
- * @param {any} error
- * @returns {Place[]}
- */
-function framesOf(error) {
-  const frames = String(error?.stack).matchAll(FRAME);
-  return Array.from(frames, ([, id, line]) => [paths[+id], +line - HEAD_LINES]);
-}
-
 /**
  * @param {any} error Anything that was thrown.
  * @param {Place} origin What to blame if the stack holds none of the project's files.
@@ -100,9 +79,11 @@ const progress = {
     return fileAtWork;
   },
   set file(path) {
-    fileAtWork = path;
     offsetAtWork[0] = 0;
-    for (let at = 0; at <= path.length; at++) beacon[at] = path.charCodeAt(at);
+    if (path === fileAtWork) return;
+    fileAtWork = path;
+    for (let at = 0; at < path.length; at++) beacon[at] = path.charCodeAt(at);
+    beacon[path.length] = 0;
   },
 };
 
@@ -123,14 +104,4 @@ function attempt(origin, work) {
   }
 }
 
-module.exports = {
-  Fault,
-  PastLimit,
-  attempt,
-  detailed,
-  faults,
-  framesOf,
-  progress,
-  report,
-  sourceUrl,
-};
+module.exports = { Fault, PastLimit, attempt, detailed, faults, progress, report };

@@ -1,4 +1,5 @@
-// Notes what each placeholder of SQLX writes, for the source map. See model/source_map.py.
+// Fills in the placeholders of SQLX, and records their values for the source map.
+// See model/source_map.py.
 
 /** @typedef {[file: string, block: number, values: string[], isNested?: true]} Filling */
 
@@ -7,34 +8,42 @@ const tracing = { isOn: false };
 let fillings = [];
 /** @type {string[]} The statements that those blocks gave. */
 let statements = [];
-/** @type {string[] | undefined} The values so far of the block that is being rendered. */
-let values;
+/** How many blocks are being filled. A placeholder may render another block, as a test's `ref` does. */
+let depth = 0;
 
 /**
- * Render one block of a file.
+ * Return the statements of one block of a file.
  * @param {string} file
  * @param {number} block
- * @param {() => string[] | undefined} render
+ * @param {string[][]} plainSql For each statement, the SQL round its placeholders.
+ * @param {() => string[]} evaluate Gives the values of the placeholders.
  */
-function filling(file, block, render) {
-  if (!tracing.isOn) return render();
-  const outer = values;
-  /** @type {string[]} */
-  const own = (values = []);
+function fillBlock(file, block, plainSql, evaluate) {
+  depth++;
   try {
-    const rendered = render();
-    fillings.push(outer ? [file, block, own, true] : [file, block, own]);
-    for (const sql of rendered ?? []) statements.push(sql);
-    return rendered;
+    const values = evaluate();
+    const filled = interleave(plainSql, values);
+    if (tracing.isOn) {
+      fillings.push(depth > 1 ? [file, block, values, true] : [file, block, values]);
+      for (const sql of filled) statements.push(sql);
+    }
+    return filled;
   } finally {
-    values = outer;
+    depth--;
   }
 }
 
-/** @param {string} text What a placeholder gave. */
-function filled(text) {
-  values?.push(text);
-  return text;
+/**
+ * @param {string[][]} plainSql
+ * @param {string[]} values
+ */
+function interleave(plainSql, values) {
+  let next = 0;
+  return plainSql.map((texts) => {
+    const pieces = [texts[0]];
+    for (let at = 1; at < texts.length; at++) pieces.push(values[next++], texts[at]);
+    return pieces.join(""); // JSON.stringify is slower on a string that was built with `+`.
+  });
 }
 
 /**
@@ -60,4 +69,4 @@ function takeFillings(renderings) {
   return taken;
 }
 
-module.exports = { filled, filling, takeFillings, tracing };
+module.exports = { fillBlock, takeFillings, tracing };

@@ -3,13 +3,14 @@
 const { exposeBuiltIns } = require("./built_ins.js");
 const { draftsOf } = require("./drafts.js");
 const { prepare } = require("./environment.js");
-const { attempt, faults, framesOf, progress } = require("./faults.js");
+const { attempt, faults, progress } = require("./faults.js");
 const { tracing } = require("./fillings.js");
 const masthead = require("./masthead.js");
 const { Modules } = require("./modules.js");
 const { outliner, standIn } = require("./outline.js");
 const { nodePath, stem } = require("./paths.js");
 const { presets } = require("./presets.js");
+const { framesOf } = require("./scripts.js");
 const { Session, dataformOf, functionsOf } = require("./session.js");
 const { SqlxFile } = require("./sqlx.js");
 
@@ -18,7 +19,6 @@ const { SqlxFile } = require("./sqlx.js");
  * @property {number} now_ms
  * @property {Record<string, any>} settings
  * @property {Record<string, any>} unset What a setting reads as if the project has none.
- * @property {import("./modules.js").Source[]} sources
  * @property {string[]} includes
  * @property {string[]} definitions
  * @property {Entry[]} entries
@@ -41,7 +41,7 @@ const { SqlxFile } = require("./sqlx.js");
  * @property {string} [task]
  */
 
-// Half of a surrogate pair, as cutting a text short can leave. It has no form in UTF-8.
+const DRAFTS_PER_BATCH = 100;
 const ESCAPES = /\\(?:\\|(ud[89a-f]..))/g;
 
 /**
@@ -60,15 +60,20 @@ function exposeIncludes(includes, modules) {
   }
 }
 
-/** @param {Job} job */
-function compile(job) {
+/**
+ * Return a job's outcome as JSON: first all but the drafts, and then batches of drafts.
+ * @param {Job} job
+ * @param {import("./modules.js").Source[]} sources
+ */
+function compile(job, sources) {
   const clock = prepare(job.now_ms);
   const session = new Session(Object.assign(Object.create(job.unset), { vars: {} }, job.settings));
   const refused = exposeBuiltIns(job, session.settings.vars, clock);
   tracing.isOn = job.with_map;
   presets.rendered = job.presets;
   const builtIn = new Map();
-  const modules = new Modules(job.sources, builtIn, (path) => new SqlxFile(session, path));
+  const modules = new Modules(sources, builtIn, (path, sql) => new SqlxFile(session, path, sql));
+  modules.precompile(job.definitions);
   const functions = functionsOf(session, (path) => modules.require(`/${path}`, path));
   const dataform = dataformOf(session, functions);
   builtIn.set("path", nodePath).set("node:path", nodePath);
@@ -92,7 +97,7 @@ function compile(job) {
   }
 
   const outline = job.with_outline ? outliner(session) : undefined;
-  const drafts = draftsOf(session).join();
+  const drafts = inBatches(draftsOf(session));
   session.checkSize(); // The project may have caught the first refusal.
   const findings = JSON.stringify({
     faults,
@@ -104,23 +109,44 @@ function compile(job) {
     missed_packages: [...modules.missed.packages],
     missed_presets: [...presets.missed],
   });
-  const outcome = `{"drafts":[${drafts}],${findings.slice(1)}`;
-  return outcome.includes("\\ud")
-    ? outcome.replace(ESCAPES, (all, half) => (half ? "\ufffd" : all))
-    : outcome;
+  return [findings, ...drafts];
 }
 
-/** The JSON of the job. Python sets it by a call, which is quicker than having V8 parse it as code. */
-let pending = "";
+/**
+ * Join lines into short batches. Each batch is copied several times on its way to Python, and short
+ * copies reuse the same memory, which is faster than taking more from the system.
+ * @param {Iterable<string | undefined>} lines
+ */
+function inBatches(lines) {
+  const batches = [];
+  const batch = [];
+  for (const line of lines) {
+    if (line && batch.push(line) === DRAFTS_PER_BATCH) batches.push(batch.splice(0).join("\n"));
+  }
+  return [...batches, batch.join("\n")];
+}
+
+/**
+ * Replace each half of a surrogate pair, which has no form in UTF-8. Cutting a text can leave one.
+ * @param {string} json
+ */
+function wellFormed(json) {
+  return json.includes("\\ud")
+    ? json.replace(ESCAPES, (all, half) => (half ? "\ufffd" : all))
+    : json;
+}
+
+/** @type {any[]} The job, and then its sources in batches. */
+const parts = [];
 
 module.exports = {
-  accept(/** @type {string} */ job) {
-    pending = job;
-    return progress.beacon;
+  beacon: progress.beacon,
+  /** Python passes JSON to this function, which is faster than having V8 parse it as code. */
+  accept(/** @type {string} */ part) {
+    parts.push(JSON.parse(part));
   },
   run() {
-    const job = JSON.parse(pending);
-    pending = "";
-    return compile(job);
+    const [job, ...batches] = parts;
+    return compile(job, batches.flat()).map(wellFormed);
   },
 };

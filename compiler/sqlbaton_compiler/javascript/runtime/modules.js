@@ -1,21 +1,26 @@
 // `require`, over the files that Python handed in. Nothing else of the host can be reached.
 
-const { Fault, detailed, progress, sourceUrl } = require("./faults.js");
+const { Fault, detailed, progress } = require("./faults.js");
 const { dirname, join } = require("./paths.js");
+const { compileOne, compileTogether } = require("./scripts.js");
 
 /**
- * @typedef {[path: string, kind: "script" | "json" | "unreadable", text: string]} Source
+ * @typedef {import("./sqlx.js").PlainSql} PlainSql
+ * @typedef {"script" | "json" | "unreadable"} Kind
+ * @typedef {[path: string, kind: Kind, text: string, plainSql: PlainSql | null]} Source
  * @typedef {{ exports: any, failure?: unknown }} Module
  */
 
 const ENDINGS = ["", ".js", ".json", ".cjs", ".sql", ".sqlx", ".yaml", ".yml"];
-const PARAMETERS = "exports, require, module, __filename, __dirname, $sqlx";
+const BATCH_SIZE = 100;
 const RELATIVE = /^\.\.?(\/|$)/;
 const PACKAGE_NAME = /^(@[^/]+\/)?[^./][^/]*/;
 
 class Modules {
   /** @type {Map<string, Module>} */
   #loaded = new Map();
+  /** @type {Map<Source, Function>} */
+  #precompiled = new Map();
 
   /** Folders and packages that a `require` looked for in vain. Python may yet have them. */
   missed = { folders: new Set(), packages: new Set() };
@@ -23,12 +28,25 @@ class Modules {
   /**
    * @param {Source[]} sources
    * @param {Map<string, unknown>} builtIn Modules that need no file, by name.
-   * @param {(path: string) => object} sqlxFor What a translated SQLX file calls.
+   * @param {(path: string, plainSql: PlainSql) => object} sqlxFor What a translated SQLX file calls.
    */
   constructor(sources, builtIn, sqlxFor) {
     this.sources = new Map(sources.map((source) => [source[0], source]));
     this.builtIn = builtIn;
     this.sqlxFor = sqlxFor;
+  }
+
+  /**
+   * Compile the SQLX among these files in batches. A batch with a syntax error is left for `load`.
+   * @param {string[]} paths
+   */
+  precompile(paths) {
+    const sqlx = paths.map((path) => this.#source(path)).filter((source) => source[3]);
+    for (let start = 0; start < sqlx.length; start += BATCH_SIZE) {
+      const batch = sqlx.slice(start, start + BATCH_SIZE);
+      const functions = compileTogether(batch.map((source) => [source[0], source[2]]));
+      functions.forEach((compiled, index) => this.#precompiled.set(batch[index], compiled));
+    }
   }
 
   /**
@@ -77,6 +95,11 @@ class Modules {
     throw Object.assign(fault, { code: "MODULE_NOT_FOUND" });
   }
 
+  /** @param {string} path */
+  #source(path) {
+    return /** @type {Source} */ (this.sources.get(path));
+  }
+
   /** @param {string} base */
   #fileAt(base) {
     const ending = ENDINGS.find((ending) => this.sources.has(base + ending));
@@ -97,7 +120,8 @@ class Modules {
    * @param {Module} module
    */
   #run(path, module) {
-    const [, kind, text] = /** @type {Source} */ (this.sources.get(path));
+    const source = this.#source(path);
+    const [, kind, text, plainSql] = source;
     if (kind === "unreadable") {
       // Projects tell a broken optional file from an absent one by this type.
       throw detailed(new SyntaxError(text), { unreadable: path });
@@ -107,17 +131,10 @@ class Modules {
       return;
     }
     const require = (/** @type {unknown} */ request) => this.require(String(request), path);
-    const sqlx = path.endsWith(".sqlx") ? this.sqlxFor(path) : undefined;
-    const [filename, folder] = [`/${path}`, dirname(`/${path}`)];
-    compile(path, text).call(
-      module.exports,
-      module.exports,
-      require,
-      module,
-      filename,
-      folder,
-      sqlx,
-    );
+    const sqlx = plainSql ? this.sqlxFor(path, plainSql) : undefined;
+    const filename = `/${path}`;
+    const script = this.#precompiled.get(source) ?? compile(path, text);
+    script.call(module.exports, module.exports, require, module, filename, dirname(filename), sqlx);
   }
 }
 
@@ -143,7 +160,7 @@ function candidates(request, folder) {
  */
 function compile(path, code) {
   try {
-    return new Function(PARAMETERS, `${code}\n//# sourceURL=${sourceUrl(path)}`);
+    return compileOne([path, code]);
   } catch (error) {
     throw detailed(error, { unparsed: path });
   }

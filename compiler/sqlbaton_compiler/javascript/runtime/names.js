@@ -17,7 +17,7 @@ const MISSPELT_ASSERTIONS = /^(?!includeDependentAssertions$)include_?[dD]ep\w*[
  */
 function referenceOf(...args) {
   const parts = args.length === 1 && Array.isArray(args[0]) ? args[0] : args;
-  const [first] = parts;
+  const first = parts[0];
   if (parts.length === 1 && typeof first?.name === "string") {
     // Projects pass whole configs here, so other keys are let by. This one would lose edges.
     const near = Object.keys(first).find((key) => MISSPELT_ASSERTIONS.test(key));

@@ -55,7 +55,10 @@ function outliner(session) {
       rows: own.map(rowOf),
       broken: [...session.broken],
       is_settled: before === after && !session.wereListed,
-      entangled: [...filesOf([...tests, ...subjects, ...own.filter(isInline)]), ...session.inlining],
+      entangled: [
+        ...filesOf([...tests, ...subjects, ...own.filter(isInline)]),
+        ...session.inlining,
+      ],
       waiting_for_assertions: filesOf(own.filter(waitsForAssertions)),
       unlinked: [...session.unlinked],
     };

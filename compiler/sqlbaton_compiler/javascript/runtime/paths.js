@@ -63,7 +63,9 @@ function parse(path) {
  * @param {string} path
  */
 function stem(path) {
-  return path.slice(path.lastIndexOf("/") + 1).split(".", 1)[0];
+  const start = path.lastIndexOf("/") + 1;
+  const dot = path.indexOf(".", start);
+  return path.slice(start, dot < 0 ? undefined : dot);
 }
 
 const nodePath = {

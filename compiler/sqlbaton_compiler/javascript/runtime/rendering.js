@@ -77,11 +77,15 @@ function contextOf(session, action, isIncremental, sqlFor) {
 function statementsOf(sql, context) {
   const value = typeof sql === "function" ? sql(context) : sql;
   if (typeof value === "string") return [value];
-  if (Array.isArray(value)) {
-    return value.flatMap((item) => (item ? statementsOf(item, context) : []));
-  }
   // `condition && "SQL"` and a function that returns nothing both mean no statement.
   if (!value) return [];
+  if (Array.isArray(value)) {
+    const statements = [];
+    for (const item of value) {
+      if (item) for (const statement of statementsOf(item, context)) statements.push(statement);
+    }
+    return statements;
+  }
   const fix = "Give text, or a function of the context that returns text.";
   throw new Fault(`SQL must be text, and this is ${String(value)}.`, { fix });
 }
@@ -103,7 +107,8 @@ function render(session, action, isIncremental) {
     return session.sqlName(found);
   });
   const { preOps, postOps } = action;
-  const [preCount, postCount] = [preOps.length, postOps.length];
+  const preCount = preOps.length;
+  const postCount = postOps.length;
   /** @type {Rendering} */
   const rendering = [
     statementsOf(action.sql, context),
@@ -112,7 +117,8 @@ function render(session, action, isIncremental) {
     statementsOf(action.where, context),
   ];
   // What the query added through its context belongs to this rendering alone.
-  [preOps.length, postOps.length] = [preCount, postCount];
+  preOps.length = preCount;
+  postOps.length = postCount;
   return rendering;
 }
 

@@ -2,9 +2,10 @@
 
 const { Action } = require("./actions.js");
 const { Builder } = require("./builder.js");
-const { Fault, PastLimit, framesOf, progress, report } = require("./faults.js");
+const { Fault, PastLimit, progress, report } = require("./faults.js");
 const { Index, dotted, finalTarget, referenceOf } = require("./names.js");
 const { dirname, join, stem } = require("./paths.js");
+const { framesOf } = require("./scripts.js");
 
 /**
  * @typedef {import("./faults.js").Place} Place

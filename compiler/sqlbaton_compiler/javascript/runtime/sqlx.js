@@ -2,12 +2,18 @@
 
 const { RELATION_TYPES, oneOf } = require("./actions.js");
 const { Fault, progress, report } = require("./faults.js");
-const { filled, filling } = require("./fillings.js");
+const { fillBlock } = require("./fillings.js");
 const { referenceOf } = require("./names.js");
 const { nodePath, stem } = require("./paths.js");
 const { withPreset } = require("./presets.js");
 
-/** @typedef {(context: object, part: number) => { $sql: string[] } | undefined} Body */
+/**
+ * @typedef {(offset: number) => (value: unknown) => void} At Called before each js block and each
+ *   placeholder. What it returns takes the placeholder's value.
+ * @typedef {(block: number, at: At, ...context: unknown[]) => unknown} Body Runs the js blocks,
+ *   and then the placeholders of one block. It returns `at`, unless a js block returns first.
+ * @typedef {string[][][]} PlainSql By block and statement, the SQL round the placeholders.
+ */
 
 const TYPES = [
   ...RELATION_TYPES,
@@ -32,16 +38,18 @@ class SqlxFile {
   /**
    * @param {import("./session.js").Session} session
    * @param {string} path
+   * @param {PlainSql} plainSql
    */
-  constructor(session, path) {
+  constructor(session, path, plainSql) {
     this.session = session;
+    this.plainSql = plainSql;
     /** @type {import("./faults.js").Place} */
     this.origin = [path, null];
   }
 
   /**
    * @param {Record<string, unknown>} config
-   * @param {Body} body Runs the js blocks, then gives the statements of one part of the file.
+   * @param {Body} body
    */
   define(config, body) {
     const [path] = this.origin;
@@ -51,18 +59,18 @@ class SqlxFile {
     // Only a declaration may have dots in its name, as INFORMATION_SCHEMA.JOBS does.
     const name = type === "declaration" ? nodePath.basename(path, ".sqlx") : stem(path);
     this.action = this.session.define(type, this.origin, name, config);
-    this.action.sql = this.#part(0);
+    this.action.sql = this.#sqlOf(0);
   }
 
   /**
    * @param {keyof BLOCKS} keyword
-   * @param {number} part
+   * @param {number} block
    * @param {string[]} labels
    * @param {boolean} isLast Whether no other block of this keyword follows.
    */
-  block(keyword, part, labels, isLast) {
+  block(keyword, block, labels, isLast) {
     const { action } = this;
-    const operations = () => (isLast ? this.#part(part) : this.#dropped(keyword, part));
+    const operations = () => (isLast ? this.#sqlOf(block) : this.#dropped(keyword, block));
     if (!action || !BLOCKS[keyword].includes(action.type)) {
       const fix = `Remove the block, or set the type to "${BLOCKS[keyword][0]}".`;
       this.#report(`An action of type "${action?.type}" takes no ${keyword} block.`, {
@@ -71,8 +79,8 @@ class SqlxFile {
       });
     } else if (keyword === "pre_operations") action.preOps.push(operations());
     else if (keyword === "post_operations") action.postOps.push(operations());
-    else if (keyword === "incremental_where") action.where = this.#part(part);
-    else action.inputs.push([referenceOf(labels), this.#part(part)]);
+    else if (keyword === "incremental_where") action.where = this.#sqlOf(block);
+    else action.inputs.push([referenceOf(labels), this.#sqlOf(block)]);
   }
 
   /** Note a `---` in the file's own SQL. */
@@ -87,51 +95,60 @@ class SqlxFile {
   }
 
   /**
-   * Note the placeholder or the js block that starts now, in case it never ends.
-   * @param {number} offset
+   * Return a block's SQL, as a function of the context.
+   * @param {number} block
    */
-  at(offset) {
-    progress.offset = progress.file === this.origin[0] ? offset : 0;
-    return this;
+  #sqlOf(block) {
+    return (/** @type {object} */ context) =>
+      fillBlock(this.origin[0], block, this.plainSql[block], () => this.#evaluate(block, context));
   }
 
   /**
-   * Check what a placeholder gave.
-   * @param {unknown} value
+   * Return the values of a block's placeholders.
+   * @param {number} block
+   * @param {any} context
    */
-  text(value) {
-    progress.offset = 0;
-    if (value !== undefined) return filled(`${value}`);
-    const fix = 'Check the names in it. To write nothing, give "", as in ${value ?? ""}.';
-    this.#report("This placeholder gave undefined.", { code: "undefined-placeholder", fix });
-    return filled("");
+  #evaluate(block, context) {
+    const path = this.origin[0];
+    /** @type {string[]} */
+    const values = [];
+    /** @param {unknown} value */
+    const write = (value) => {
+      progress.offset = 0;
+      values.push(value === undefined ? this.#reportUndefined() : `${value}`);
+    };
+    /** @type {At} */
+    const at = (offset) => {
+      progress.offset = progress.file === path ? offset : 0; // In case this code never ends.
+      return write;
+    };
+    const { self, ref, resolve, name, when, incremental, schema, database, EXPECT } = context;
+    const names = [self, ref, resolve, name, when, incremental, schema, database, EXPECT];
+    if (this.body?.call(undefined, block, at, context, ...names) === at) return values;
+    const fix = "Put the value in a constant, and write it into the SQL with ${…}.";
+    throw new Fault("A js block cannot return.", { fix, returned: path });
   }
 
-  /** @param {number} part */
-  #part(part) {
-    return (/** @type {object} */ context) => {
-      const render = () => this.body?.call(undefined, context, part)?.$sql;
-      const statements = filling(this.origin[0], part, render);
-      if (statements) return statements;
-      const fix = "Put the value in a constant, and write it into the SQL with ${…}.";
-      throw new Fault("A js block cannot return.", { fix, returned: this.origin[0] });
-    };
+  #reportUndefined() {
+    const fix = 'Check the names in it. To write nothing, give "", as in ${value ?? ""}.';
+    this.#report("This placeholder gave undefined.", { code: "undefined-placeholder", fix });
+    return "";
   }
 
   /**
    * Stand for a block that Dataform drops. Running it could delete rows that production keeps, and
    * dropping it would hide what its author meant, so it must hold no SQL.
    * @param {string} keyword
-   * @param {number} part
+   * @param {number} block
    */
-  #dropped(keyword, part) {
+  #dropped(keyword, block) {
     const message = `Dataform never runs this ${keyword} block, because another one follows it.`;
     const fix = "Delete it, or join the two. An empty block counts, as does one after a #.";
     const fault = new Fault(message, { code: "dropped-block", fix });
     return (/** @type {object} */ context) => {
       let addsSql = false;
       const add = () => ((addsSql = true), "");
-      const statements = this.#part(part)({ ...context, preOps: add, postOps: add });
+      const statements = this.#sqlOf(block)({ ...context, preOps: add, postOps: add });
       const hasSql = addsSql || statements.some((sql) => sql.replace(NOT_CODE, ""));
       if (hasSql) report(fault, this.origin);
       return [];

@@ -65,8 +65,8 @@ def compile_command(
     options: CompileOptions,
 ) -> None:
     """Check a project and list its actions. Nothing runs."""
-    from sqlbaton_compiler.dataform_json import to_dataform_json
-    from sqlbaton_compiler.project import compile_project
+    from sqlbaton_compiler.dataform_json import dataform_json
+    from sqlbaton_compiler.project import collector_paused, compile_project
 
     if as_json and dot:
         raise click.UsageError("Choose --json or --dot, not both.")
@@ -83,7 +83,8 @@ def compile_command(
             chosen = select(root, graph, options, selectors, ())
             shown = tuple(action for action in shown if action.name in chosen)
         if as_json:
-            click.echo(to_dataform_json(graph, shown))
+            for piece in dataform_json(graph, shown):
+                click.echo(piece, nl=False)
         elif not graph.errors and sql is not None:
             _print_sql(shown, options.full_load)
         elif not graph.errors:
@@ -97,8 +98,12 @@ def compile_command(
         prints_more = as_json or dot or verbose or selectors
         loop.watch(root, options, loop.of_graph(show) if prints_more else loop.print_problems)
         return
-    show(graph := compile_project(root, options, with_map=False))
-    if graph.errors:
+    with collector_paused():
+        graph = compile_project(root, options, with_map=False)
+        show(graph)
+        has_errors = bool(graph.errors)
+        del graph  # Or the collector would search all of it.
+    if has_errors:
         click.get_current_context().exit(FAILED)
 
 

@@ -1,13 +1,13 @@
 """Asks BigQuery for the schema and the rows of what a project needs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import chain, filterfalse, islice
 from typing import NamedTuple
 
 from sqlbaton.engine.execution.queries import new_query_ref, run_to_end
 from sqlbaton.engine.planning.inspector import sources_of
-from sqlbaton.engine.ports import JobRequest, Rejected
+from sqlbaton.engine.ports import JobRequest, Rejected, routine_sql
 from sqlbaton.gcp.bigquery_sources import BigQuerySources, Resource
 from sqlbaton.gcp.bigquery_tables import Field
 from sqlbaton.pull.cells import line_of
@@ -43,7 +43,7 @@ class _Lookups:
     """The lookups that `sources_of` needs to follow a view to its tables."""
 
     def __init__(self, bigquery: BigQuerySources) -> None:
-        self.table, self.routine = bigquery.describe, bigquery.routine
+        self.table, self.routine = bigquery.describe, partial(routine_sql, bigquery)
 
 
 class RemoteTables:

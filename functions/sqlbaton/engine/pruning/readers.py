@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 from sqlbaton.engine.planning.inspector import sources_of
-from sqlbaton.engine.ports import Rejected, TableInfo, Warehouse
+from sqlbaton.engine.ports import Rejected, TableInfo, Warehouse, routine_sql
 from sqlbaton.engine.pruning.holdings import Holding
 from sqlbaton_compiler.model.action_sql import scripts_of, tables_changed
 from sqlbaton_compiler.model.graph import Action, Foreign, Graph, Operation, PythonTask, Target
@@ -21,7 +21,7 @@ class _Definitions:
     def __init__(self, warehouse: Warehouse, holdings: Iterable[Holding]) -> None:
         self._plain = {each.target for each in holdings if each.listed.type == "table"}
         self._describe = cache(warehouse.describe)
-        self._routine = cache(warehouse.routine)
+        self._routine = cache(partial(routine_sql, warehouse))
 
     def table(self, target: Target) -> TableInfo | None:
         with suppress(Rejected):

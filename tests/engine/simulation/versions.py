@@ -47,11 +47,19 @@ class VersionedWarehouse(SimulatedWarehouse):
         super().submit(request)
         job, now = self.jobs[request.ref.id], self._world.seconds
         if job.created_table:
+            self._keep_builds_apart(job)
             query, tables = query_and_tables(request.sql)
             read = [self.contents(each, now, now) for each in tables]
             self._built[job.created_table].append((job, (query, read)))
             if self._world.happens(self.meddling):
                 self._meddle(job, tables)
+
+    def _keep_builds_apart(self, job):
+        """Handing over a lock outlasts a real tick, so two builds of a table never share one."""
+        ends = [earlier.end for earlier, _ in self._built[job.created_table]]
+        ends += self._noted[job.created_table]
+        if any(self._floor(end) == self._floor(job.end) for end in ends):
+            job.end += self.tick
 
     def _meddle(self, job, inputs):
         """Write an input just after the job has read it, or the output just after the job."""

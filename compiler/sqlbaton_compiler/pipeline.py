@@ -20,6 +20,7 @@ from sqlbaton_compiler.jinja.templates import Setup, Stopped, Templates
 from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.graph import Action, Declaration, Graph, PythonTask, Target, UnitTest
 from sqlbaton_compiler.model.source_map import SourceMap
+from sqlbaton_compiler.model.time_limit import working_on
 from sqlbaton_compiler.policies.applying import with_policies
 from sqlbaton_compiler.policies.reservations import assigned_rules
 from sqlbaton_compiler.sayn.linking import TaskActions
@@ -27,6 +28,7 @@ from sqlbaton_compiler.sayn.listings import TaskFiles
 from sqlbaton_compiler.sayn.python_code import PythonCode
 from sqlbaton_compiler.sayn.reader import TaskReader
 from sqlbaton_compiler.settings.configuration import Configuration
+from sqlbaton_compiler.settings.file_names import PROJECT_FILE
 from sqlbaton_compiler.settings.naming import Naming
 from sqlbaton_compiler.sqlx.rendering import SqlxParameters
 
@@ -146,9 +148,9 @@ class Reading:
         tasks = []
         for listing in files.listings():
             try:
-                tasks.append(
-                    TaskReader(listing, self._project, templates, self._naming).read(python)
-                )
+                with working_on(listing.keys.locate().file):
+                    reader = TaskReader(listing, self._project, templates, self._naming)
+                    tasks.append(reader.read(python))
             except UserError as error:
                 self._diagnostics += error.diagnostics
                 files.broken.add(listing.name)
@@ -182,7 +184,8 @@ def graph_of(
     assigned = assigned_rules(
         outcome.assignments, actions, graph.location, locator.place, diagnostics
     )
-    return with_policies(graph, configuration, assigned, diagnostics)
+    with working_on(PROJECT_FILE if project.has(PROJECT_FILE) else ""):
+        return with_policies(graph, configuration, assigned, diagnostics)
 
 
 def _graph(

@@ -12,6 +12,7 @@ from sqlbaton_compiler.files.folder import Folder
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 from sqlbaton_compiler.model.graph import Graph
 from sqlbaton_compiler.model.options import CompileOptions
+from sqlbaton_compiler.model.time_limit import within_time_limit
 from sqlbaton_compiler.settings.configuration import Configuration
 
 
@@ -54,9 +55,13 @@ def graph_with_faults(
     """Read the settings and build a graph. Whatever is reported or raised goes into the graph."""
     diagnostics: list[Diagnostic] = []
     graph = Graph(project="", location="", actions=())
+
+    def work() -> Graph:
+        return build(Configuration(project, options, diagnostics), diagnostics)
+
     try:
         with collector_paused():
-            graph = build(Configuration(project, options, diagnostics), diagnostics)
+            graph = within_time_limit(options.time_limit_seconds, work)
     except UserError as error:
         diagnostics += error.diagnostics
     except RecursionError:
@@ -70,7 +75,9 @@ def read_defaults(root: Path, options: CompileOptions) -> Defaults:
     """Read a project's settings and its profile, and none of its actions, or raise UserError."""
     diagnostics: list[Diagnostic] = []
     try:
-        configuration = Configuration(Folder(root), options, diagnostics)
+        configuration = within_time_limit(
+            options.time_limit_seconds, lambda: Configuration(Folder(root), options, diagnostics)
+        )
     except UserError as error:
         raise UserError(*diagnostics, *error.diagnostics) from error
     if errors := [each for each in diagnostics if each.severity == "error"]:

@@ -221,6 +221,7 @@ def test_a_folder_that_is_no_project_says_so(root):
         ("workflow_settings.yaml", "defaultDataset: a\ndefaultDataset: b", 2),
         ("workflow_settings.yaml", "\nvars: [a]", 2),
         ("workflow_settings.yaml", "- a", 1),
+        ("workflow_settings.yaml", "vars: !!float " + "1:" * 200 + "1", 1),
         ("workflow_settings.yaml", "a: !!python/object/apply:os.getcwd []", 1),
         ("workflow_settings.yaml", "vars: &a {b: *a}", None),
         ("workflow_settings.yaml", "vars: " + "[" * 900 + "]" * 900, None),

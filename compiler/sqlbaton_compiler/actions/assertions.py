@@ -1,6 +1,7 @@
 """Writes the SQL of the assertions that a table's config asks for."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -65,10 +66,11 @@ def _aliases(key: tuple[str, ...]) -> Iterator[str]:
     """The query becomes a view, in which each column needs a name, and one of its own."""
     paths = [".".join(column_path(part)) for part in key]
     names = [path.rpartition(".")[2].casefold() for path in paths]
+    uses = Counter(names)
     for place, (part, path, name) in enumerate(zip(key, paths, names, strict=True), 1):
         if not _PATH.fullmatch(part.strip()):
             yield f" AS key_{place}"
-        elif names.count(name) > 1 or name == "index_row_count":
+        elif uses[name] > 1 or name == "index_row_count":
             yield f" AS {quote_name(f'{path}_{place}'.replace('.', '_'))}"
         else:
             yield ""

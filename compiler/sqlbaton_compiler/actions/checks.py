@@ -84,10 +84,12 @@ def check_undefined(
     distinct = list(dict.fromkeys(found[0] for _, found in suspects))[:_MAX_SEARCHES]
     unwritten = {text for text in distinct if text not in written}
     first = {index: found for index, found in reversed(suspects) if found[0] in unwritten}
-    for index, found in first.items():
+    for count, (index, found) in enumerate(reversed(first.items())):
         from sqlbaton_compiler.mapping.origins import origins_of
 
-        at = origins_of(actions[index], source_map).locate(found.string, found.start(1))
+        at: Location | None = Location(actions[index].file)
+        if count < _MAX_SEARCHES:
+            at = origins_of(actions[index], source_map).locate(found.string, found.start(1))
         message = f'The SQL of "{actions[index].name}" holds "{_quotation(found)}".'
         fix = "Look in its JavaScript for a ${…} that gives an object, or something unset."
         yield Diagnostic(message, fix, at, "warning", code="undefined-in-sql")

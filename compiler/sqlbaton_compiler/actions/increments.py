@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from sqlbaton_compiler.actions.configs import ConfigError
-from sqlbaton_compiler.model.errors import did_you_mean
+from sqlbaton_compiler.model.errors import MAX_COMPARISONS, did_you_mean
 from sqlbaton_compiler.model.graph import Build, Increment, TableOptions
 from sqlbaton_compiler.sql.conditions import MalformedCondition, names_in
 from sqlbaton_compiler.sql.partitions import PSEUDO_COLUMNS, Partitioning
@@ -49,13 +49,14 @@ def unnamed_columns(query: str, named: Sequence[tuple[str, str]]) -> Iterator[Co
 def unknown_columns(
     named: Iterable[tuple[str, str]], columns: Collection[str]
 ) -> Iterator[ConfigError]:
-    known = {name.upper() for name in columns}
+    known, comparisons = {name.upper() for name in columns}, 0
     for key, written in named:
         if (name := column_path(written)[0]).upper() not in known:
-            message = f'{key} names "{name}", and the query has no such column.'
-            yield ConfigError(
-                key, message, did_you_mean(name, columns, "Name a column of the query.")
-            )
+            fix = "Name a column of the query."
+            if comparisons < MAX_COMPARISONS:
+                comparisons += len(columns)
+                fix = did_you_mean(name, columns, fix)
+            yield ConfigError(key, f'{key} names "{name}", and the query has no such column.', fix)
 
 
 def column_path(written: str) -> list[str]:

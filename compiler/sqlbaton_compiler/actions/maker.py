@@ -35,6 +35,7 @@ from sqlbaton_compiler.model.graph import (
     TableOptions,
     UnitTest,
 )
+from sqlbaton_compiler.model.time_limit import OutOfTime
 from sqlbaton_compiler.policies.reservations import problem_of
 from sqlbaton_compiler.sql.tokens import has_code, without_final_semicolons
 
@@ -64,7 +65,11 @@ class ActionMaker:
         made.clear()
         for draft in drafts:
             known, faults = earlier.get(id(draft)), len(self._diagnostics)
-            action = known[1] if known else self.action(draft)
+            try:
+                action = known[1] if known else self.action(draft)
+            except OutOfTime as stop:
+                stop.file = draft.origin[0]
+                raise
             actions.append(action)
             # A table with assertions is made each time, as that leaves their checks behind.
             if known or (len(self._diagnostics) == faults and "assertions" not in draft.config):

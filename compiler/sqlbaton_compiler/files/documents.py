@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from sqlbaton_compiler.files.folder import Folder
 from sqlbaton_compiler.files.shapes import KeyPath, fit
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
+from sqlbaton_compiler.model.time_limit import working_on
 
 T = TypeVar("T")
 
@@ -26,11 +27,12 @@ class Document:
 
     def fit(self, shape: type[T], diagnostics: list[Diagnostic]) -> T | None:
         """Return as much of the file as fits a shape, and report the rest."""
-        fitted, misfits = fit({} if self.value is None else self.value, shape)
-        diagnostics += [
-            self.fault(misfit.path, misfit.message, misfit.fix, code=misfit.code)
-            for misfit in misfits
-        ]
+        with working_on(self.path):
+            fitted, misfits = fit({} if self.value is None else self.value, shape)
+            diagnostics += [
+                self.fault(misfit.path, misfit.message, misfit.fix, code=misfit.code)
+                for misfit in misfits
+            ]
         return fitted
 
     def fault(
@@ -65,8 +67,7 @@ class Part(NamedTuple):
         """Return the value as the file has it, before defaults. The keys must be in the file."""
         value = self.document.value
         for key in self.path:
-            # YAML reads a name such as 2026 as a number, and a fitted shape has it as text.
-            value = value[key if key in value else next(k for k in value if str(k) == key)]
+            value = value[key]
         return value
 
     def locate(self) -> Location:
@@ -101,7 +102,8 @@ def read_yaml(folder: Folder, path: str, *, dates: bool = False) -> Document:
     from sqlbaton_compiler.files import yaml_syntax
 
     try:
-        value, node = yaml_syntax.parse(folder.read(path), dates=dates)
+        with working_on(path):
+            value, node = yaml_syntax.parse(folder.read(path), dates=dates)
     except yaml_syntax.BadYaml as error:
         fix = "Use plain spaces, not tabs or no-break ones, and quote text that holds : # * or {."
         at = folder.locate(path, error.line)

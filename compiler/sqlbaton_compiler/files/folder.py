@@ -1,14 +1,20 @@
 """Reads the files of a project or a package, and nothing outside it."""
 
 import os
-import re
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice, takewhile
 from pathlib import Path
 
-from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError, shown_line
+from sqlbaton_compiler.files.lines import Lines
+from sqlbaton_compiler.model.errors import (
+    MAX_SHOWN_CHARACTERS,
+    Diagnostic,
+    Location,
+    UserError,
+    shown_line,
+)
 
 MAX_FILE_MB = 50
 MAX_PARSED_FILE_MB = 5  # The tree of such a file can take a hundred times its size.
@@ -41,14 +47,14 @@ class Folder:
         self._unsaved = dict(unsaved or {})
         self._prefix = f"{self.root}{os.sep}"
         self._known_inside: set[str] = set()
-        self._lines: dict[str, list[str]] = {}
+        self._lines: dict[str, Lines | None] = {}
         self._counted: set[str] = set()
         self._bytes_left = MAX_PROJECT_MB << 20
         self._withheld: list[os.stat_result] = []
 
     def withhold(self, path: str) -> None:
         """From now on refuse to read a file, by any name, or to show its lines."""
-        self._lines[path] = []
+        self._lines[path] = None
         self._unsaved.pop(path, None)
         with suppress(OSError):
             self._withheld.append(os.stat(self._prefix + path))  # noqa: PTH116
@@ -160,25 +166,25 @@ class Folder:
             self._bytes_left -= size
 
     def locate(self, path: str, line: int | None = None, *near: str) -> Location:
-        """Return a place with its source line. Each `near` word leads on to where it next is."""
-        lines = self._lines_of(path)
-        for word in near:
-            pattern = re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")
-            later = range((line or 1) - 1, len(lines))
-            line = next((index + 1 for index in later if pattern.search(lines[index])), line)
-        if line is None or not lines:
+        """Return a place with its source line, moved on to each `near` word in turn."""
+        if not (lines := self._lines_of(path)):
             return Location(path, line)
+        for word in near:
+            line = lines.find(word, line or 1) or line
+        if line is None:
+            return Location(path)
         line = min(line, len(lines))
         if path.endswith(_UNQUOTED):
             return Location(path, line)
-        return Location(path, line, source_line=shown_line(lines[line - 1]))
+        source_line = shown_line(lines.text_of(line, MAX_SHOWN_CHARACTERS))
+        return Location(path, line, source_line=source_line)
 
-    def _lines_of(self, path: str) -> list[str]:
+    def _lines_of(self, path: str) -> Lines | None:
         if path not in self._lines:
             try:
-                self._lines[path] = self.read(path).removesuffix("\n").split("\n")
+                self._lines[path] = Lines(self.read(path))
             except (UserError, ValueError):
-                self._lines[path] = []
+                self._lines[path] = None
         return self._lines[path]
 
 

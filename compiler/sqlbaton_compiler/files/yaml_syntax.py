@@ -89,8 +89,8 @@ def parse(text: str, *, dates: bool = False) -> tuple[Any, yaml.Node | None]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadYaml(str(error.problem), line) from error
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        # PyYAML lets out the last three for a value that does not suit its explicit tag.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError) as error:
+        # PyYAML raises the built-in errors for a value that does not suit its explicit tag.
         raise BadYaml(str(error).partition("\n")[0], 1) from error
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from sqlbaton_compiler.files.documents import Document, read_json, read_yaml
-from sqlbaton_compiler.files.folder import Folder
+from sqlbaton_compiler.files.folder import MAX_PROJECT_MB, Folder, ProjectTooLarge
 from sqlbaton_compiler.files.hidden import is_visible
 from sqlbaton_compiler.javascript.drafts import Entry
 from sqlbaton_compiler.model.errors import Diagnostic, UserError
@@ -38,16 +38,24 @@ class _ActionsFile(Struct, forbid_unknown_fields=True):
 
 def read_entries(project: Folder, paths: list[str], diagnostics: list[Diagnostic]) -> list[Entry]:
     """Return the actions of every actions.yaml and graph.yaml among the paths."""
-    entries: list[Entry] = []
+    entries, characters = [], 0
+    for entry in _entries(project, paths, diagnostics):
+        entries.append(entry)
+        characters += len(entry.sql or entry.contents or "")  # Many actions may list one file.
+        if characters > MAX_PROJECT_MB << 20:
+            raise ProjectTooLarge(entry.origin[0])
+    return entries
+
+
+def _entries(project: Folder, paths: list[str], diagnostics: list[Diagnostic]) -> Iterator[Entry]:
     for path in paths:
         try:
             if path.endswith("/actions.yaml"):
-                entries += _listed_actions(project, path, diagnostics)
+                yield from _listed_actions(project, path, diagnostics)
             elif path.endswith("/graph.yaml"):
-                entries.append(_property_graph(read_yaml(project, path), path))
+                yield _property_graph(read_yaml(project, path), path)
         except UserError as error:
             diagnostics += error.diagnostics
-    return entries
 
 
 def _listed_actions(project: Folder, path: str, diagnostics: list[Diagnostic]) -> Iterator[Entry]:

@@ -1,18 +1,28 @@
 """Turns what went wrong in JavaScript into diagnostics that point into the user's files."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from sqlbaton_compiler.files.folder import Folder
+from sqlbaton_compiler.files.lines import Lines
 from sqlbaton_compiler.javascript import v8
 from sqlbaton_compiler.javascript.drafts import Draft, Fault, Outcome, Place
 from sqlbaton_compiler.javascript.sources import Sources
 from sqlbaton_compiler.model.errors import MAX_COMPARISONS, Diagnostic, Location, did_you_mean
 from sqlbaton_compiler.sqlx import lexer
-from sqlbaton_compiler.sqlx.config_items import REFERENCE_KEYS, config_of, key_at
-from sqlbaton_compiler.sqlx.script import CONFIG_LINE, js_blocks_of, source_line
+from sqlbaton_compiler.sqlx.config_items import REFERENCE_KEYS, config_of, key_path
+from sqlbaton_compiler.sqlx.script import CONFIG_LINE, js_blocks_of, source_lines
 
 _MAX_FAULTS = 1000
+_MAX_CONFIGS = 200  # After reading this many, keys in JavaScript files are only searched for.
+
+
+class _ConfigLines(NamedTuple):
+    """The first line on which a config has each key, and each name of another action."""
+
+    of_keys: dict[tuple[str, ...], int]
+    of_references: dict[tuple[str, ...], int]
 
 
 class Locator:
@@ -21,25 +31,48 @@ class Locator:
     def __init__(self, project: Folder, sources: Sources) -> None:
         self.project = project
         self.sources = sources
+        self._source_lines: dict[str, Callable[[int], int]] = {}
+        self._lines = cache(lambda file: Lines(sources.texts[file]))
+        self._configs: dict[tuple[str, int], _ConfigLines] = {}
 
     def place(self, place: Place, *near: str, is_reference: bool = False) -> Location:
         """`near` is a path of keys in the config there, or the name that a reference gives."""
         file, line = place
         if file.endswith(".sqlx") and self.project.has(file) and file not in self.sources.faults:
-            script = self.sources.by_path[file].text
-            line = source_line(self.project.read(file), script, line or CONFIG_LINE)
-        if near and (text := self.sources.texts.get(file)):
-            start = len(text) - len(text.split("\n", (line or 1) - 1)[-1])
-            items = config_of(file, text, start)
-            naming = (each for each in items if each.path and each.path[0] in REFERENCE_KEYS)
-            named = next((each for each in naming if (each.text,) == near), None)
-            if item := named if is_reference else key_at(items, near):
-                return self.project.locate(file, text.count("\n", 0, item.start) + 1)
+            line = self._source_line(file, line or CONFIG_LINE)
+        if near and (config := self._config_at(file, line or 1)):
+            found = (config.of_references if is_reference else config.of_keys).get(key_path(near))
+            if found:
+                return self.project.locate(file, found)
         return self.project.locate(file, line or 1, *near)
 
     def draft(self, draft: Draft, *near: str) -> Location:
         """Return where an action is defined or, after that, where some words are."""
         return self.place(draft.origin, *near)
+
+    def _source_line(self, file: str, line: int) -> int:
+        if file not in self._source_lines:
+            script = self.sources.by_path[file].text
+            self._source_lines[file] = source_lines(self.project.read(file), script)
+        return self._source_lines[file](line)
+
+    def _config_at(self, file: str, line: int) -> _ConfigLines | None:
+        is_sqlx = file.endswith(".sqlx")
+        place = file, 1 if is_sqlx else line
+        text = self.sources.texts.get(file)
+        if text and place not in self._configs and (is_sqlx or len(self._configs) < _MAX_CONFIGS):
+            self._configs[place] = _config_lines(file, text, self._lines(file), line)
+        return self._configs.get(place)
+
+
+def _config_lines(file: str, text: str, lines: Lines, line: int) -> _ConfigLines:
+    config = _ConfigLines({}, {})
+    for item in config_of(file, text, lines.start_of(line)):
+        if item.is_key:
+            config.of_keys.setdefault(item.path, lines.line_at(item.start))
+        if item.path and item.path[0] in REFERENCE_KEYS:
+            config.of_references.setdefault((item.text,), lines.line_at(item.start))
+    return config
 
 
 def diagnose(outcome: Outcome, locator: Locator) -> list[Diagnostic]:
@@ -111,7 +144,7 @@ class _Diagnosis:
             if error:
                 file, (line, message) = "".join(key), error
                 if file.endswith(".sqlx"):
-                    line = source_line(project.read(file), script, line)
+                    line = source_lines(project.read(file), script)(line)
                 found[key] = project.locate(file, line), message
         return found
 

@@ -12,6 +12,7 @@ from sqlbaton_compiler.files.documents import read_json, read_yaml
 from sqlbaton_compiler.files.folder import Folder, ProjectTooLarge
 from sqlbaton_compiler.javascript.drafts import Source
 from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
+from sqlbaton_compiler.model.time_limit import OutOfTime
 from sqlbaton_compiler.sqlx import lexer
 from sqlbaton_compiler.sqlx.js_lexer import lost_backslashes
 from sqlbaton_compiler.sqlx.rendering import SqlxParameters
@@ -72,6 +73,9 @@ class Sources:
             name = prefix + path
             try:
                 self.by_path[name] = self._read(folder, path, name)
+            except OutOfTime as stop:
+                stop.file = name
+                raise
             except ProjectTooLarge:
                 raise ProjectTooLarge(name) from None
             except UserError as error:

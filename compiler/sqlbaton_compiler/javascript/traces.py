@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 from posixpath import basename
 
 from sqlbaton_compiler.files.folder import Folder
@@ -24,12 +25,16 @@ def source_map_of(
         includes.setdefault(basename(path).partition(".")[0], []).append(path)
 
     @cache
+    def named_in(file: str) -> list[str]:
+        names = sorted(includes.keys() & _NAME.findall(texts.get(file, "")))
+        return [path for name in names for path in includes[name]][: _MAX_HELPERS + 1]
+
+    @cache
     def helpers_of(file: str) -> tuple[str, ...]:
-        """List the includes that a script names, and those that they name."""
-        found, unnamed = [file], dict(includes)
-        for path in found:
-            for name in sorted(unnamed.keys() & _NAME.findall(texts.get(path, ""))):
-                found += unnamed.pop(name)
+        """List the includes that a script names, and the includes that those name."""
+        found = [file]
+        for path in islice(found, _MAX_HELPERS):
+            found += (each for each in named_in(path) if each not in found)
         return tuple(found[1 : 1 + _MAX_HELPERS])
 
     def trace(draft: Draft) -> Trace:

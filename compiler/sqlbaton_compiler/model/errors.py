@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 MAX_COMPARISONS = 200_000  # Of names, for all the suggestions that one check makes.
-_MAX_SHOWN_CHARACTERS = 200
+MAX_SHOWN_CHARACTERS = 200
 _LEAST_LIKENESS = 60  # Of two names, in percent.
 
 
@@ -30,7 +30,7 @@ class Location(Struct, frozen=True, omit_defaults=True):
 
 def shown_line(line: str) -> str:
     """Return as much of a file's line as a diagnostic quotes."""
-    return line.rstrip()[:_MAX_SHOWN_CHARACTERS]
+    return line.rstrip()[:MAX_SHOWN_CHARACTERS]
 
 
 class Diagnostic(Struct, frozen=True, omit_defaults=True):

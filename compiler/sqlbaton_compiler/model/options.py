@@ -31,5 +31,5 @@ class CompileOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     assertion_schema: str | None = None
     default_reservation: str | None = None
     disable_assertions: bool = False
-    time_limit_seconds: float = TIME_LIMIT_SECONDS  # Both limits are on the project's JavaScript.
-    memory_limit_mb: int = MEMORY_LIMIT_MB
+    time_limit_seconds: float = TIME_LIMIT_SECONDS  # For each of JavaScript, Jinja and Python.
+    memory_limit_mb: int = MEMORY_LIMIT_MB  # For each of JavaScript and Jinja.

@@ -4,9 +4,11 @@ orders   shop.orders   proj.shop.*   tag:daily   group:sales   path:definitions/
 type:view   changed:main   affected:main   tag:daily&tag:finance   assertions:+tag:daily
 """
 
+import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from fnmatch import translate
 from functools import cache, cached_property
 from posixpath import normpath
 from typing import Protocol
@@ -73,6 +75,7 @@ class Selector:
         self._changed = changed or {}
         self._comparisons = 0  # Of names, for suggestions.
         self._listed = actions
+        self._sorted_keys: dict[str, tuple[list[str], list[str]]] = {}
 
     def select(self, include: Sequence[str], exclude: Sequence[str] = ()) -> set[str]:
         """Return what any of `include` matches, or everything if it is empty, less `exclude`."""
@@ -112,8 +115,7 @@ class Selector:
         method, pattern = _method_of(term)
         index = self._indexes[method]
         if "*" in pattern:
-            matches = _glob(pattern)
-            found = {name for key in index if matches(key) for name in index[key]}
+            found = {name for key in self._keys_like(method, pattern) for name in index[key]}
         elif method == "name" and pattern in self._indexes["task"]:
             found = set(self._indexes["task"][pattern])  # Another task's table may have the name.
         else:
@@ -134,6 +136,20 @@ class Selector:
             fix = did_you_mean(term, known, advice) if is_affordable else advice
             raise NoMatch(field, term, fix)
         return found
+
+    def _keys_like(self, method: str, pattern: str) -> Iterator[str]:
+        """Match a pattern with stars. Only keys with its start, or with its end, are tried."""
+        if method not in self._sorted_keys:
+            keys = self._indexes[method]
+            self._sorted_keys[method] = sorted(keys), sorted(keys, key=lambda key: key[::-1])
+        by_start, by_end = self._sorted_keys[method]
+        start, end = pattern.partition("*")[0], pattern.rpartition("*")[2]
+        if len(start) >= len(end):
+            candidates = _run_of(by_start, start, lambda key: key[: len(start)])
+        else:
+            candidates = _run_of(by_end, end[::-1], lambda key: key[::-1][: len(end)])
+        only_stars = pattern.replace("[", "[[]").replace("?", "[?]")
+        return filter(re.compile(translate(only_stars)).match, candidates)
 
     @cached_property
     def _actions(self) -> dict[str, Action | Selectable]:
@@ -238,6 +254,6 @@ def _spellings(target: Target) -> set[str]:
     return {target.name, f"{target.schema}.{target.name}", str(target)}
 
 
-def _glob(pattern: str) -> Callable[[str], bool]:
-    only_stars = pattern.replace("[", "[[]").replace("?", "[?]")
-    return lambda key: fnmatchcase(key, only_stars)
+def _run_of(keys: list[str], wanted: str, part: Callable[[str], str]) -> list[str]:
+    """Return the keys whose part is the wanted one. The keys must be sorted by that part."""
+    return keys[bisect_left(keys, wanted, key=part) : bisect_right(keys, wanted, key=part)]

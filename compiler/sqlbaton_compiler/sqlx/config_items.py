@@ -37,7 +37,7 @@ def config_of(file: str, text: str, start: int = 0) -> list[Item]:
 
 
 def key_at(items: Sequence[Item], path: Sequence[str]) -> Item | None:
-    wanted = _path(path)
+    wanted = key_path(path)
     return next((each for each in items if each.is_key and each.path == wanted), None)
 
 
@@ -60,7 +60,8 @@ def _items(code: str, base: int) -> Iterator[Item]:
         if text in ("{", "[", "("):
             keys.append("" if text == "{" else None)
         elif text in ("}", "]", ")"):
-            keys = keys[:-1] or [""]
+            keys.pop()
+            keys = keys or [""]
         elif text == ",":
             keys[-1] = keys[-1] and ""
         elif not text.startswith("/"):
@@ -68,10 +69,10 @@ def _items(code: str, base: int) -> Iterator[Item]:
             if is_key := keys[-1] == "" and bool(_COLON.match(code, token.end())):
                 keys[-1] = text
             if is_key or is_quoted:
-                yield Item(_path(keys), is_key, text, base + token.start() + is_quoted)
+                yield Item(key_path(keys), is_key, text, base + token.start() + is_quoted)
 
 
-def _path(keys: Sequence[str | None]) -> tuple[str, ...]:
+def key_path(keys: Sequence[str | None]) -> tuple[str, ...]:
     """A key means the same inside `bigquery` as beside it."""
     path = tuple(filter(None, keys))
     return path[1:] if path[1:] and path[0] == "bigquery" else path

@@ -6,10 +6,11 @@ from typing import Any
 
 from sqlbaton_compiler.sqlx.js_lexer import unescaped
 
-# Comments and strings are passed over. The rest are the literals that JSON5 lacks.
+# Comments and strings are matched only to be skipped. Unclosed ones match too, which keeps the scan
+# linear. The groups are the literals that JSON5 lacks.
 _PART = re.compile(
-    r"""//.* | /\*[\s\S]*?\*/ | "(?:[^"\\]|\\[\s\S])*+" | '(?:[^'\\]|\\[\s\S])*+'
-      | `(?P<template>(?:[^`\\$]|\\[\s\S]|\$(?!\{))*+)`
+    r"""//.* | /\*[\s\S]*?(?:\*/|\Z) | "(?:[^"\\]|\\[\s\S])*+"? | '(?:[^'\\]|\\[\s\S])*+'?
+      | `(?P<template>(?:[^`\\$]|\\[\s\S]|\$(?!\{))*+)(?:`|(?P<is_computed>))
       | (?<![\w$.])(?P<number>\d[\d_]*+)(?P<is_key>(?=\s*+:))?""",
     re.VERBOSE,
 )
@@ -27,7 +28,7 @@ def value_of_entry(entry: str) -> Any:
 
 
 def _as_json5(part: re.Match[str]) -> str:
-    if part["template"] is not None:
+    if part["template"] is not None and part["is_computed"] is None:
         return json.dumps(unescaped(part["template"]))
     if part["number"]:
         digits = part["number"].replace("_", "")

@@ -9,7 +9,9 @@ is its own source map, and no position is worked out until there is an error.
 
 import json
 import re
+from collections.abc import Callable
 
+from sqlbaton_compiler.files.lines import Lines
 from sqlbaton_compiler.sqlx.lexer import Script, Sqlx
 
 # For each statement of each block, the SQL before, between and after its placeholders.
@@ -37,12 +39,16 @@ def js_blocks_of(sqlx: Sqlx) -> str:
     return "".join(f"\n/*@{e.offset}*/;$at({e.offset});{e.code}" for e in sqlx.scripts)
 
 
-def source_line(source: str, script: str, line: int) -> int:
-    """Return the line of a SQLX file that a line of its script came from."""
-    for distance, text in enumerate(reversed(script.split("\n")[:line])):
+def source_lines(source: str, script: str) -> Callable[[int], int]:
+    """Return a function from a line of a script to the line of the SQLX file that it came from."""
+    lines, line, step = Lines(source), 1, 0
+    origins = []
+    for text in script.split("\n"):
+        line += step
         if mark := _MARK.match(text):
-            return source.count("\n", 0, int(mark[1])) + 1 + distance
-    return 1
+            line, step = lines.line_at(int(mark[1])), 1
+        origins.append(line)
+    return lambda line: origins[max(1, min(line, len(origins))) - 1]
 
 
 def _placeholders_and_sql(sqlx: Sqlx) -> tuple[str, PlainSql]:

@@ -53,14 +53,16 @@ class SqlxTemplate:
     def parse(self, rendered: str) -> Sqlx:
         block = own = Block("", [Statement(0, [])])
         sqlx = Sqlx([own], remarks=self._sqlx.remarks)
-        script = Script(0, "")
+        scripts: list[tuple[Script, list[str]]] = []  # Each with the parts of its code.
+        script, code = Script(0, ""), list[str]()
         first, *rest = re.split(rf"{self._key}([0-9]+)\s*\0", rendered)
         own.statements[0].pieces.append(first)
         for index, text in zip(rest[::2], rest[1::2], strict=True):
             mark = self._flow[int(index)]
             assert isinstance(mark, _Mark)
             if mark.kind in ("config", "js", "placeholder"):
-                script = Script(mark.offset, "")
+                script, code = Script(mark.offset, ""), []
+                scripts.append((script, code))
             if mark.block:
                 block = Block(mark.block.keyword, [Statement(mark.offset, [])], mark.block.labels)
                 sqlx.blocks.append(block)
@@ -74,11 +76,13 @@ class SqlxTemplate:
                 sqlx.scripts.append(script)
             elif mark.kind == "placeholder":
                 block.statements[-1].pieces.append(script)
-            script.code += mark.code
+            code.append(mark.code)
             if mark.then == "sql":
                 block.statements[-1].pieces.append(text)
             else:
-                script.code += json.dumps(text) + "}" * (mark.then == "template")
+                code.append(json.dumps(text) + "}" * (mark.then == "template"))
+        for script, code in scripts:
+            script.code = "".join(code)
         return sqlx
 
 

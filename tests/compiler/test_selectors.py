@@ -2,7 +2,8 @@ import pytest
 
 from sqlbaton_compiler.model.errors import UsageError
 from sqlbaton_compiler.model.graph import Assertion
-from sqlbaton_compiler.model.selectors import Selector
+from sqlbaton_compiler.model.selector_syntax import comparisons_in
+from sqlbaton_compiler.model.selectors import Selector, selectors_for
 from tests.analysis.graphs import graph_of, incremental, operation, table
 
 GRAPH = graph_of(
@@ -60,3 +61,21 @@ def test_a_selector_matches(selector, names):
 def test_a_selector_that_matches_nothing_is_an_error(selector, advice):
     with pytest.raises(UsageError, match=advice):
         selected(selector)
+
+
+@pytest.mark.parametrize(
+    ("selector", "flags", "names"),
+    [
+        ("tag:daily&tag:finance", (True, False), "a b"),
+        ("tag:finance&tag:daily", (False, True), "b c of_c"),
+        ("affected:main&type:view", (True, True), "a b c of_c"),
+        ("assertions:c", (True, False), "a b c of_c"),
+        ("tag:R&D", (False, True), "a b c of_a of_c"),
+    ],
+)
+def test_the_include_flags_extend_all_that_a_selector_matches(selector, flags, names):
+    assert selected(*selectors_for([selector], [], *flags)) == names
+
+
+def test_a_comparison_is_found_between_brackets():
+    assert comparisons_in(["+(tag:a&changed:main)"]) == [("changed", "main")]

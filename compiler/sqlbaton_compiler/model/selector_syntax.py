@@ -35,6 +35,11 @@ class Part(NamedTuple):
         return cls(term, rest.startswith("+"), rest.endswith("+"), rest != whole)
 
     @property
+    def group(self) -> str:
+        """The selector between the brackets of a term such as `(tag:a&tag:b)`. They do not nest."""
+        return self.term[1:-1] if self.term[:1] + self.term[-1:] == "()" else ""
+
+    @property
     def comparison(self) -> Comparison | None:
         method, colon, ref = self.term.partition(":")
         return Comparison(method, ref) if colon and method in _COMPARING else None
@@ -45,5 +50,6 @@ def parts_of(selector: str) -> list[Part]:
 
 
 def comparisons_in(selectors: Iterable[str]) -> list[Comparison]:
-    found = (part.comparison for selector in selectors for part in parts_of(selector))
+    ungrouped = (Part.parse(selector).group or selector for selector in selectors)
+    found = (part.comparison for selector in ungrouped for part in parts_of(selector))
     return list(dict.fromkeys(filter(None, found)))

@@ -2,6 +2,7 @@
 
 orders   shop.orders   proj.shop.*   tag:daily   group:sales   path:definitions/outputs   +orders+
 type:view   changed:main   affected:main   tag:daily&tag:finance   assertions:+tag:daily
++(tag:daily&tag:finance)
 """
 
 import re
@@ -18,7 +19,7 @@ from sqlbaton_compiler.model.graph import Action, BaseAction, Target, type_of
 from sqlbaton_compiler.model.selector_syntax import Part, parts_of
 
 _METHODS = ("tag", "group", "type")
-# Each word of a config that is not the name that a run shows.
+# The types that a config spells differently from the name that a run shows.
 _TYPE_WORDS = {
     "incremental table": "incremental",
     "operation": "operations",
@@ -57,7 +58,7 @@ class Selectable(Protocol):
 
 
 class NoMatch(UsageError):
-    """A selector is sound, but matches nothing."""
+    """A selector is valid, but matches nothing."""
 
     def __init__(self, field: str, term: str, fix: str) -> None:
         super().__init__(field, f'No action matches "{term}".', fix, code="no-match")
@@ -65,7 +66,7 @@ class NoMatch(UsageError):
 
 
 class Selector:
-    """Answers selectors about one graph, with sets of action names."""
+    """Matches selectors against one graph, and returns sets of action names."""
 
     def __init__(
         self,
@@ -73,7 +74,7 @@ class Selector:
         changed: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self._changed = changed or {}
-        self._comparisons = 0  # Of names, for suggestions.
+        self._comparisons = 0  # How many names have been compared to make suggestions.
         self._listed = actions
         self._sorted_keys: dict[str, tuple[list[str], list[str]]] = {}
 
@@ -87,12 +88,18 @@ class Selector:
         return set().union(*(self._required(selector, field) for selector in selectors))
 
     def _required(self, selector: str, field: str) -> set[str]:
+        whole = Part.parse(selector)
+        if whole.group:
+            return self._extended(self._intersection(whole.group, field), whole)
+        return self._intersection(selector, field)
+
+    def _intersection(self, selector: str, field: str) -> set[str]:
         parts, whole = parts_of(selector), Part.parse(selector)
         method, pattern = _method_of(whole.term)
         if pattern in self._indexes[method] or not all(part.term for part in parts):  # As in R&D.
             parts = [whole]
         found = set.intersection(*(self._selected(part, field) for part in parts))
-        # That nothing has changed, or that a table has no assertion, is no mistake.
+        # It is not a mistake if nothing has changed, or if a table has no assertion.
         if not found and not any(part.comparison or part.assertions for part in parts):
             fix = "No action matches both sides." if parts[1:] else "The project has none."
             raise NoMatch(field, selector.strip(), fix)
@@ -103,6 +110,10 @@ class Selector:
             found = set(self._changed[part.comparison.key])
         else:
             found = self._matching(part.term, field)
+        return self._extended(found, part)
+
+    def _extended(self, found: set[str], part: Part) -> set[str]:
+        """Apply a part's `+` and `assertions:` to the actions that its term matches."""
         above = reachable(found, self._parents) if part.ancestors else set()
         below = reachable(found, self._children) if part.descendants else set()
         found |= above | below
@@ -189,8 +200,10 @@ class Selector:
 def selectors_for(
     actions: Iterable[str], tags: Iterable[str], ancestors: bool = False, descendants: bool = False
 ) -> tuple[str, ...]:
-    """Say in selectors what Dataform says with --actions, --tags and its two --include flags."""
+    """Turn Dataform's --actions, --tags and two --include flags into selectors."""
     selectors = [*actions, *(f"tag:{tag}" for tag in tags)]
+    if ancestors or descendants:
+        selectors = [_grouped(selector) for selector in selectors]
     if ancestors:
         selectors = ["+" + selector.removeprefix("+") for selector in selectors]
     if descendants:
@@ -198,8 +211,16 @@ def selectors_for(
     return tuple(selectors)
 
 
+def _grouped(selector: str) -> str:
+    """Add brackets if a `+` would otherwise apply to only a part of the selector."""
+    whole = Part.parse(selector)
+    return (
+        f"({selector})" if ("&" in selector or whole.assertions) and not whole.group else selector
+    )
+
+
 def selectors_of(names: Set[str], children: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
-    """Select exactly these actions, with NAME+ where all that is below NAME is among them."""
+    """Select exactly these actions, using NAME+ if all of NAME's descendants are among them."""
     below = reachable(names, children)
     parents = reversed_edges({name: children.get(name, ()) for name in below})
     whole = names - reachable(below - names, parents)
@@ -236,7 +257,7 @@ def _type_of(action: Action | Selectable) -> str:
 
 @cache
 def type_words(type: str) -> set[str]:
-    """A materialized view is a view too, as in its config."""
+    """Return the words that select a type. A materialized view is also a view, as in its config."""
     broader = ["view"] if type == "materialized view" else []
     return {type.replace(" ", "_"), _TYPE_WORDS.get(type, type), *broader}
 

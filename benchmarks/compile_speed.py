@@ -18,18 +18,18 @@ from tests.compiler.oracle import dataform
 
 HERE = Path(__file__).parent
 SQLBATON = Path(sys.executable).with_name("sqlbaton")
-OUR_RUNS = 5  # Dataform takes long enough to be run once.
+OUR_RUNS = 5  # Dataform is so slow that one run is enough.
 
 
 def measure(command: list[str]) -> dict[str, float]:
     timer = [sys.executable, str(HERE / "cpu_time.py"), *command]
-    # Elsewhere, as Dataform 2 leaves a log where it runs.
+    # Dataform 2 leaves a log in the folder where it runs.
     ran = subprocess.run(timer, capture_output=True, cwd=tempfile.gettempdir())
     figures: dict[str, float] = json.loads(ran.stdout)
     return figures
 
 
-def shown(figures: dict[str, float]) -> str:
+def describe(figures: dict[str, float]) -> str:
     failure = f" (exit {figures['exit']})" if figures["exit"] else ""
     return f"{figures['cpu_s']:.2f} s, {figures['peak_mb']:,} MB{failure}"
 
@@ -42,11 +42,11 @@ def row(subject: str, rivals: list[str], scratch: Path) -> list[str]:
         subprocess.run([*generator, str(project), "--actions", subject], check=True)
     runs = [measure([str(SQLBATON), "compile", str(project), "--json"]) for _ in range(OUR_RUNS)]
     ours = sorted(runs, key=lambda figures: figures["cpu_s"])[OUR_RUNS // 2]
-    cells = [Path(subject).name, shown(ours)]
+    cells = [Path(subject).name, describe(ours)]
     for index, (cli, _, core) in enumerate(rival.partition(":") for rival in rivals):
         dataform.prepare(project, copy := scratch / f"copy-{index}", core)
         theirs = measure(dataform.command(copy, core, cli))
-        cells.append(f"{shown(theirs)}: {theirs['cpu_s'] / ours['cpu_s']:.0f} times")
+        cells.append(f"{describe(theirs)}: {theirs['cpu_s'] / ours['cpu_s']:.0f} times")
     return cells
 
 
@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("subjects", nargs="+")
     parser.add_argument("--against", action="append", default=[], metavar="CLI:CORE")
     args = parser.parse_args()
-    for package in ("compiler", "functions"):  # As installing does.
+    for package in ("compiler", "functions"):  # An install compiles the bytecode too.
         compileall.compile_dir(HERE.parent / package, quiet=1)
     print("| Project | SQLBaton |", *(f"Dataform {rival} |" for rival in args.against))
     for subject in args.subjects:

@@ -7,10 +7,10 @@ from itertools import chain
 from msgspec import Struct
 
 from sqlbaton_compiler.actions.checks import check_actions, check_tests, check_undefined
-from sqlbaton_compiler.actions.maker import ActionMaker, Made
+from sqlbaton_compiler.actions.maker import ActionCache, ActionMaker
 from sqlbaton_compiler.javascript.drafts import Entry, Outcome
 from sqlbaton_compiler.javascript.entries import read_entries
-from sqlbaton_compiler.javascript.evaluation import Evaluation, Warmth
+from sqlbaton_compiler.javascript.evaluation import Evaluation, WarmContext
 from sqlbaton_compiler.javascript.faults import Locator, diagnose
 from sqlbaton_compiler.javascript.sources import Sources
 from sqlbaton_compiler.javascript.traces import source_map_of
@@ -33,8 +33,8 @@ from sqlbaton_compiler.settings.naming import Naming
 from sqlbaton_compiler.sqlx.rendering import SqlxParameters
 
 
-class Drafted(Struct):
-    """All that reading a project and running its code gave. The graph follows from it."""
+class DraftedProject(Struct):
+    """The result of reading a project and running its code. The graph is built from this."""
 
     sources: Sources
     entries: list[Entry]
@@ -45,23 +45,23 @@ class Drafted(Struct):
     jinja_reads_clock: bool
     jinja_includes: set[str]
     diagnostics: list[Diagnostic]
-    made: Made = {}
+    action_cache: ActionCache = {}
 
 
 def compile_graph(
     configuration: Configuration,
     diagnostics: list[Diagnostic],
     with_map: bool,
-    warmth: Warmth | None = None,
-) -> tuple[Graph, Drafted]:
+    warm: WarmContext | None = None,
+) -> tuple[Graph, DraftedProject]:
     """Compile once or, in two rare cases, twice.
 
-    Jinja runs before JavaScript has declared anything, so `src` may turn out to have put a suffix
-    on a declaration, which keeps its name. And a warning about compiled SQL needs the source map.
+    Jinja runs before JavaScript has declared anything, so `src` may have added a suffix to the name
+    of a declaration, which takes none. Or a warning about compiled SQL may need the source map.
     """
 
-    def attempt(declared: frozenset[Target], with_map: bool) -> tuple[Graph, Drafted]:
-        drafted = Reading(configuration, declared, diagnostics, warmth).everything(with_map)
+    def attempt(declared: frozenset[Target], with_map: bool) -> tuple[Graph, DraftedProject]:
+        drafted = ProjectReader(configuration, declared, diagnostics, warm).read_all(with_map)
         return graph_of(drafted, configuration, diagnostics, with_map), drafted
 
     before = len(diagnostics)
@@ -73,7 +73,7 @@ def compile_graph(
     return graph, drafted
 
 
-class Reading:
+class ProjectReader:
     """The first half of a compile, in which the project's code runs."""
 
     def __init__(
@@ -81,9 +81,9 @@ class Reading:
         configuration: Configuration,
         declared: frozenset[Target],
         diagnostics: list[Diagnostic],
-        warmth: Warmth | None,
+        warm: WarmContext | None,
     ) -> None:
-        self._warmth = warmth
+        self._warm = warm
         self._configuration = configuration
         self._project = project = configuration.project
         self._diagnostics = diagnostics
@@ -92,7 +92,7 @@ class Reading:
         limits = options.time_limit_seconds, options.memory_limit_mb
         setup = Setup(project, configuration.parameters, self._naming, *limits)
         self._templates = (
-            Templates(setup, warmth.answers, warmth.meanwhile) if warmth else Templates(setup)
+            Templates(setup, warm.answers, warm.meanwhile) if warm else Templates(setup)
         )
         self._presets = Presets(
             written_in(sayn.keys.presets, sayn.part) | written_in(file.keys.presets, file.part)
@@ -102,21 +102,21 @@ class Reading:
             configuration, self._presets, self._templates, diagnostics
         )
 
-    def everything(self, with_map: bool) -> Drafted:
+    def read_all(self, with_map: bool) -> DraftedProject:
         project, diagnostics, templates = self._project, self._diagnostics, self._templates
         before = len(diagnostics)
         diagnostics += self._presets.faults()
         with self._jinja():
             # Python reads the files, and renders their Jinja.
             tasks = self._read_tasks()
-            evaluation = Evaluation(project, self._parameters, diagnostics, self._warmth)
+            evaluation = Evaluation(project, self._parameters, diagnostics, self._warm)
             definitions = evaluation.definitions
             entries = [*read_entries(project, definitions, diagnostics), *tasks.entries()]
             diagnostics += unread_definitions(project, definitions, entries)
 
             # JavaScript names, renders and links every action, and gives a draft of each.
             outcome = evaluation.run(self._configuration, entries, with_map)
-        return Drafted(
+        return DraftedProject(
             evaluation.sources,
             entries,
             outcome,
@@ -128,9 +128,9 @@ class Reading:
             diagnostics[before:],
         )
 
-    def again(self, paths: Collection[str], earlier: Sources) -> Sources:
-        """Read only those files, and take the others as they were."""
-        self._parameters.take_over(earlier.parameters, but=paths)
+    def reread(self, paths: Collection[str], earlier: Sources) -> Sources:
+        """Read those files again, and keep the earlier version of the others."""
+        self._parameters.inherit(earlier.parameters, changed=paths)
         with self._jinja():
             return earlier.reread(paths, self._project, self._parameters)
 
@@ -158,9 +158,12 @@ class Reading:
 
 
 def graph_of(
-    drafted: Drafted, configuration: Configuration, diagnostics: list[Diagnostic], with_map: bool
+    drafted: DraftedProject,
+    configuration: Configuration,
+    diagnostics: list[Diagnostic],
+    with_map: bool,
 ) -> Graph:
-    """The second half of a compile: Python makes the drafts actions, and checks them."""
+    """The second half of a compile: Python turns the drafts into actions, and checks them."""
     project, sources, outcome = configuration.project, drafted.sources, drafted.outcome
     locator = Locator(project, sources)
     diagnostics += sources.warnings
@@ -169,13 +172,13 @@ def graph_of(
     maker = ActionMaker(configuration.settings, locator, diagnostics)
     drafts = [draft for draft in outcome.drafts if not draft.test]
     test_drafts = [draft for draft in outcome.drafts if draft.test]
-    actions = maker.actions(drafts, drafted.made)
+    actions = maker.actions(drafts, drafted.action_cache)
     actions = drafted.tasks.linked(actions, drafts, sources.parameters.uses, diagnostics)
     tests = tuple(map(maker.unit_test, test_drafts))
     source_map = SourceMap()
     if with_map:
         source_map = source_map_of(outcome.drafts, drafted.entries, sources, project)
-    texts = chain(sources.written(), (entry.sql or "" for entry in drafted.entries if entry.task))
+    texts = chain(sources.all_text(), (entry.sql or "" for entry in drafted.entries if entry.task))
     diagnostics += check_actions(actions, lambda index: locator.draft(drafts[index]))
     diagnostics += check_undefined(actions, texts, source_map)
     diagnostics += check_tests(tests, lambda index: locator.draft(test_drafts[index]))
@@ -190,7 +193,7 @@ def graph_of(
 
 def _graph(
     configuration: Configuration,
-    drafted: Drafted,
+    drafted: DraftedProject,
     actions: tuple[Action, ...],
     tests: tuple[UnitTest, ...],
     source_map: SourceMap,

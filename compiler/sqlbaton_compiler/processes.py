@@ -1,4 +1,4 @@
-"""The child processes that run a project's code, which are not given the host's environment."""
+"""Starts the child processes that run a project's code, without the host's environment."""
 
 import os
 import subprocess
@@ -10,7 +10,7 @@ _NEEDED_BY_PYTHON = ("LD_LIBRARY_PATH", "SYSTEMROOT")
 
 
 def child_environment(inherited: Iterable[str] = ()) -> dict[str, str]:
-    """Give a child those variables, and a path that imports what we do but not its own folder."""
+    """Return the inherited variables, and this process's import path without the current folder."""
     names = (name for name in (*_NEEDED_BY_PYTHON, *inherited) if name in os.environ)
     path = os.pathsep.join(map(os.path.abspath, filter(None, sys.path)))
     return {name: os.environ[name] for name in names} | {"PYTHONPATH": path}

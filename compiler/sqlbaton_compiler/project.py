@@ -1,4 +1,4 @@
-"""Compiles a project: its files go in, and its graph and every fault in it come out."""
+"""Compiles a project's files into a graph, with all of the project's errors and warnings."""
 
 import gc
 from collections.abc import Callable, Iterator, Mapping
@@ -17,7 +17,7 @@ from sqlbaton_compiler.settings.configuration import Configuration
 
 
 class Defaults(NamedTuple):
-    """What a command needs of a project to reach its warehouse."""
+    """The settings that a command needs in order to reach a project's warehouse."""
 
     project: str
     location: str
@@ -32,13 +32,13 @@ def compile_project(
     unsaved: Mapping[str, str] | None = None,
     with_map: bool = True,
 ) -> Graph:
-    """Return a project's graph. Its faults are in the graph's diagnostics, and are never raised.
+    """Return a project's graph. Errors go into the graph's diagnostics, and are never raised.
 
     A caller that will neither run nor analyse the SQL can do without the source map.
     """
     from sqlbaton_compiler.javascript import v8
 
-    v8.warm_up()
+    v8.warm_up()  # V8 starts while the rest of the compiler is imported.
     from sqlbaton_compiler.pipeline import compile_graph
 
     def build(configuration: Configuration, diagnostics: list[Diagnostic]) -> Graph:
@@ -52,7 +52,7 @@ def graph_with_faults(
     options: CompileOptions,
     build: Callable[[Configuration, list[Diagnostic]], Graph],
 ) -> Graph:
-    """Read the settings and build a graph. Whatever is reported or raised goes into the graph."""
+    """Read the settings and build a graph. Errors, even raised ones, become its diagnostics."""
     diagnostics: list[Diagnostic] = []
     graph = Graph(project="", location="", actions=())
 
@@ -72,7 +72,7 @@ def graph_with_faults(
 
 
 def read_defaults(root: Path, options: CompileOptions) -> Defaults:
-    """Read a project's settings and its profile, and none of its actions, or raise UserError."""
+    """Read a project's settings and profile without its actions, or raise UserError."""
     diagnostics: list[Diagnostic] = []
     try:
         configuration = within_time_limit(
@@ -93,7 +93,7 @@ def read_defaults(root: Path, options: CompileOptions) -> Defaults:
 
 
 def _in_order(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
-    """Put errors first, and say each thing once: many actions may meet one fault of a helper."""
+    """Put errors first and drop repeats, since many actions may hit one error in a helper."""
 
     def order(diagnostic: Diagnostic) -> tuple[bool, str, int]:
         at = diagnostic.at or Location("")
@@ -107,7 +107,7 @@ def _in_order(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A compile makes millions of objects and few cycles. Searching them would double its time."""
+    """Pause garbage collection, which would double a compile's time and find almost nothing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,1 +1,1 @@
-"""Makes each draft an action, and checks the whole."""
+"""Turns each draft into an action, and checks the graph."""

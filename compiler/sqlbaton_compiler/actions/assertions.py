@@ -16,7 +16,7 @@ _BARE_PATH = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 _PATH = re.compile(r"(?:[^\W\d]\w*|`[^`]+`)(?:\.(?:[^\W\d]\w*|`[^`]+`))*")
 
 
-class Checked(NamedTuple):
+class CheckedTable(NamedTuple):
     """A table, and the assertions in its config."""
 
     table: Target
@@ -25,7 +25,7 @@ class Checked(NamedTuple):
     is_snapshot: bool = False
 
     def filters(self, check: str) -> list[str]:
-        """Choose the rows for a check. A snapshot's past is checked only by naming its dates."""
+        """Choose the rows to check. A snapshot's old rows count if the check names their dates."""
         filters = [_every_partition(self.options)]
         if self.is_snapshot:
             names = {unquote(t[0]).casefold() for t in tokens(check) if t.lastgroup != "string"}
@@ -40,7 +40,7 @@ def unique_keys(checks: Checks) -> list[tuple[str, ...]]:
     return [listed(k.unique_key if isinstance(k, UniqueKey) else k) for k in checks.unique_keys]
 
 
-def query_of(checked: Checked, key: int | None) -> str:
+def query_of(checked: CheckedTable, key: int | None) -> str:
     """Return the query that checks one of a table's unique keys or, with None, its rows."""
     if key is None:
         return _failing_rows(checked)
@@ -49,7 +49,7 @@ def query_of(checked: Checked, key: int | None) -> str:
     return _duplicates(checked, keys[key]) if key < len(keys) else ""
 
 
-def _duplicates(checked: Checked, key: tuple[str, ...]) -> str:
+def _duplicates(checked: CheckedTable, key: tuple[str, ...]) -> str:
     """Return the query for the values of a key that more than one row has."""
     columns = list(map(_column, key))
     selected = ", ".join(map("".join, zip(columns, _aliases(key), strict=True)))
@@ -63,7 +63,7 @@ def _duplicates(checked: Checked, key: tuple[str, ...]) -> str:
 
 
 def _aliases(key: tuple[str, ...]) -> Iterator[str]:
-    """The query becomes a view, in which each column needs a name, and one of its own."""
+    """Yield an alias for each column that needs one. The query is a view, so names must differ."""
     paths = [".".join(column_path(part)) for part in key]
     names = [path.rpartition(".")[2].casefold() for path in paths]
     uses = Counter(names)
@@ -76,7 +76,7 @@ def _aliases(key: tuple[str, ...]) -> Iterator[str]:
             yield ""
 
 
-def _failing_rows(checked: Checked) -> str:
+def _failing_rows(checked: CheckedTable) -> str:
     """Return the query for the rows that break a condition, once for each that they break."""
     checks = checked.checks
     conditions = [(sql, closed(sql)) for sql in listed(checks.row_conditions)] + [

@@ -1,4 +1,4 @@
-"""What must hold of a whole graph: sound and unique names, no cycle, and queries that fit."""
+"""Checks a whole graph: names are valid and unique, there is no cycle, and no SQL is too long."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -21,17 +21,17 @@ MAX_QUERY_CHARACTERS = 1024 * 1024  # BigQuery's limit on a query's text, which 
 MAX_VIEW_CHARACTERS = 256 * 1024
 
 _BREAKS_QUOTING = re.compile(r"[`\\\x00-\x1f\x7f]")
-# With what leads up to it, short of any character that a script would have escaped.
+# The match includes a little of the text before, up to any character that JavaScript may escape.
 _UNDEFINED = re.compile(r"""[^\n`$\\'"]{0,8}['"]?(undefined|\[object \w+\])""")
 _LONGEST_WORD = 60
-_MAX_SEARCHES = 200  # Each goes through all of the project's text.
+_MAX_SEARCHES = 200  # Each search may go through all of the project's text.
 
 Locate = Callable[[int], Location]  # From an index into the actions, or into the tests.
 
 
 def check_actions(actions: Sequence[Action], locate: Locate) -> Iterator[Diagnostic]:
     indexes: dict[str, int] = {}
-    canonical: dict[Target, int] = {}  # `ref` goes by these, so they must be unique as well.
+    canonical: dict[Target, int] = {}  # `ref` uses these names, so they must be unique too.
     for index, action in enumerate(actions):
         name = action.name
         first = indexes.setdefault(name, index)
@@ -71,7 +71,7 @@ def check_tests(tests: Sequence[UnitTest], locate: Locate) -> Iterator[Diagnosti
 def check_undefined(
     actions: Sequence[Action], scripts: Iterable[str], source_map: SourceMap
 ) -> Iterator[Diagnostic]:
-    """Warn of an `undefined` or `[object Object]` that nobody wrote, and JavaScript made."""
+    """Warn of an `undefined` or `[object Object]` in SQL that is in none of the source files."""
     suspects = [
         (index, found)
         for index, action in enumerate(actions)
@@ -103,7 +103,7 @@ def _quotation(found: re.Match[str]) -> str:
 
 
 def _are_of_one_table(one: Action, other: Action) -> bool:
-    """Say whether two assertions clash only because their tables do, which is reported."""
+    """Say whether two assertions clash only because their tables do. That has its own error."""
     if isinstance(one, Assertion) and isinstance(other, Assertion):
         return one.parent is not None and one.parent == other.parent
     return False

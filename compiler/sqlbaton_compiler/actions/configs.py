@@ -1,6 +1,6 @@
 """The keys of each type of action's config, in every version of Dataform.
 
-JavaScript has already taken the keys that name and link an action, and opened up `bigquery`.
+JavaScript has already taken the keys that name and link an action, and has flattened `bigquery`.
 """
 
 from typing import Any
@@ -27,7 +27,7 @@ READ_IN_JAVASCRIPT = (
 
 
 class _Keys(Struct, kw_only=True, rename="camel", forbid_unknown_fields=True):
-    """Keys of type Any were for other warehouses or Dataform's web app. They are passed over."""
+    """Keys of type Any were for other warehouses or Dataform's web app. They are ignored."""
 
 
 class Column(_Keys, kw_only=True):
@@ -126,7 +126,7 @@ CONFIG_OF_TYPE: dict[str, type[Config]] = {
 
 
 class ConfigError(Exception):
-    """A key whose value has the right type and is wrong all the same."""
+    """A key whose value has the right type but is still wrong."""
 
     def __init__(self, key: str, message: str, fix: str) -> None:
         super().__init__(message)
@@ -135,7 +135,7 @@ class ConfigError(Exception):
 
 
 def where_key_belongs(key: str) -> str | None:
-    """Return the fix for a key that is right in another config."""
+    """Return the fix for a key that belongs to another type of action."""
     if key == "parameters":
         return 'Only SQLX takes it, and only once sqlbaton.yaml has "parameters".'
     types = [name for name, keys in CONFIG_OF_TYPE.items() if key in keys.__struct_encode_fields__]
@@ -143,5 +143,5 @@ def where_key_belongs(key: str) -> str | None:
 
 
 def listed(names: Names) -> tuple[str, ...]:
-    """Dataform takes one name where it takes a list."""
+    """Return names as a tuple. Dataform accepts one name in place of a list."""
     return names if isinstance(names, tuple) else (names,) if names else ()

@@ -1,4 +1,4 @@
-"""What would make an incremental table fail on its second run, found before its first."""
+"""Finds the mistakes that would make an incremental table fail on its second run."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -11,11 +11,11 @@ from sqlbaton_compiler.sql.partitions import PSEUDO_COLUMNS, Partitioning
 from sqlbaton_compiler.sql.quoting import unquote
 from sqlbaton_compiler.sql.tokens import has_code, is_name, keywords, tokens
 
-# The aliases by which a project's predicates mean a stored row and a new one.
+# The aliases that a project's predicates use for a stored row and a new row.
 OLD = "DATAFORM_DEST"
 NEW = "DATAFORM_SOURCE"
 
-# After one of these, a query has columns that it does not spell out.
+# After one of these, a query has columns that it does not name.
 _HIDE_COLUMNS = frozenset({"PIVOT", "UNPIVOT", "VALUE"})
 _BEFORE_A_STAR = frozenset({"SELECT", "DISTINCT", "ALL", "STRUCT", ",", "."})
 
@@ -33,16 +33,16 @@ def increment_faults(
             message = "New rows have no ingestion time, so they name no partition to overwrite."
             yield ConfigError("partitionBy", message, "Partition by a column of the query.")
     yield from _condition_faults(increment)
-    yield from unnamed_columns(increment.build.query, named_keys(increment))
+    yield from absent_columns(increment.build.query, named_keys(increment))
 
 
 def named_keys(increment: Increment) -> list[tuple[str, str]]:
     return [("uniqueKey", name) for name in increment.unique_key]
 
 
-def unnamed_columns(query: str, named: Sequence[tuple[str, str]]) -> Iterator[ConfigError]:
-    """`named` pairs a key of the config with a column. Find those that the query cannot have."""
-    if not _names_all(query, [name for _, name in named]) and (names := _spelled_out(query)):
+def absent_columns(query: str, named: Sequence[tuple[str, str]]) -> Iterator[ConfigError]:
+    """Report columns that the query cannot have. `named` pairs a config key with each column."""
+    if not _names_all(query, [name for _, name in named]) and (names := _all_names(query)):
         yield from unknown_columns(named, names)
 
 
@@ -87,7 +87,7 @@ def _condition_faults(increment: Increment) -> Iterator[ConfigError]:
 
 
 def _names_all(query: str, keys: Sequence[str]) -> bool:
-    """Look for the keys, and stop at the last. Most are near the top, so this spares a scan."""
+    """Say whether a query names every key. Most keys are near the top, so this stops early."""
     wanted = {column_path(key)[0].upper() for key in keys}
     for token in tokens(query) if wanted else ():
         if (word := token[0].upper()) in wanted and is_name(token, word):
@@ -97,8 +97,8 @@ def _names_all(query: str, keys: Sequence[str]) -> bool:
     return not wanted
 
 
-def _spelled_out(query: str) -> set[str] | None:
-    """Return every name in a query, or None if the query may have columns that it leaves unsaid."""
+def _all_names(query: str) -> set[str] | None:
+    """Return every name in a query, or None if the query may have columns that it does not name."""
     found = [token for token in tokens(query) if token.lastgroup != "string"]
     words = [token[0].upper() for token in found]
     has_star = any(b == "*" and a in _BEFORE_A_STAR for a, b in pairwise(words))

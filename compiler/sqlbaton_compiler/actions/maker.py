@@ -1,4 +1,4 @@
-"""Checks each draft's config, and makes it an action of the graph."""
+"""Checks each draft's config, and turns the draft into an action of the graph."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -17,7 +17,7 @@ from sqlbaton_compiler.actions.configs import (
     listed,
     where_key_belongs,
 )
-from sqlbaton_compiler.actions.increments import increment_faults, unnamed_columns
+from sqlbaton_compiler.actions.increments import absent_columns, increment_faults
 from sqlbaton_compiler.actions.snapshots import named_columns, snapshot_of
 from sqlbaton_compiler.files.shapes import fit
 from sqlbaton_compiler.javascript.drafts import Draft, Rendering
@@ -39,8 +39,8 @@ from sqlbaton_compiler.model.time_limit import OutOfTime
 from sqlbaton_compiler.policies.reservations import problem_of
 from sqlbaton_compiler.sql.tokens import has_code, without_final_semicolons
 
-# Faultless drafts and their actions, by the draft's id.
-Made = dict[int, tuple[Draft, Action]]
+# Drafts without errors and their actions, by the draft's id. Holding the draft keeps the id unique.
+ActionCache = dict[int, tuple[Draft, Action]]
 
 _NOTHING = Rendering([], [], [], [])
 _FEATURES: dict[str, Any] = {
@@ -57,12 +57,12 @@ class ActionMaker:
         self._settings = settings
         self._locator = locator
         self._diagnostics = diagnostics
-        self._checked: dict[str, assertions.Checked] = {}
+        self._checked: dict[str, assertions.CheckedTable] = {}
 
-    def actions(self, drafts: Sequence[Draft], made: Made) -> tuple[Action, ...]:
-        """Take from `made` the actions of drafts that it has seen, and leave these in it."""
-        earlier, actions = made.copy(), []
-        made.clear()
+    def actions(self, drafts: Sequence[Draft], cache: ActionCache) -> tuple[Action, ...]:
+        """Reuse the actions in the cache, and replace its contents with those of these drafts."""
+        earlier, actions = cache.copy(), []
+        cache.clear()
         for draft in drafts:
             known, faults = earlier.get(id(draft)), len(self._diagnostics)
             try:
@@ -71,9 +71,9 @@ class ActionMaker:
                 stop.file = draft.origin[0]
                 raise
             actions.append(action)
-            # A table with assertions is made each time, as that leaves their checks behind.
+            # A table with assertions is never cached, since making it also records their checks.
             if known or (len(self._diagnostics) == faults and "assertions" not in draft.config):
-                made[id(draft)] = draft, action
+                cache[id(draft)] = draft, action
         return tuple(actions)
 
     def action(self, draft: Draft) -> Action:
@@ -134,7 +134,7 @@ class ActionMaker:
         for path, message, fix, code in misfits:
             is_unknown_key = code == "unknown-key"
             at = self._locator.draft(draft, *(key for key in path if isinstance(key, str)))
-            # Dataform passes over stray keys in the docs of a column, and projects have them.
+            # Dataform ignores unknown keys in a column's docs, and public projects have them.
             is_stray = is_unknown_key and path[0] == "columns" and len(path) > 2
             if is_unknown_key and len(path) == 1:
                 fix = where_key_belongs(str(path[0])) or fix
@@ -177,7 +177,7 @@ class ActionMaker:
                 self._report(draft, error)
         snapshot = snapshot_of(config) if isinstance(config, SnapshotConfig) else None
         if snapshot and not config.disabled:
-            for error in unnamed_columns(build.query, list(named_columns(snapshot))):
+            for error in absent_columns(build.query, list(named_columns(snapshot))):
                 self._report(draft, error)
         if config.materialized and common.get("columns"):
             message = "BigQuery keeps no descriptions of a materialized view's columns."
@@ -202,7 +202,7 @@ class ActionMaker:
             message = f"{key} has no effect, since the table has no partitions."
             self._warn(draft, message, "Set partitionBy.", key, code="no-effect")
         if config.assertions:
-            self._checked[str(draft.target)] = assertions.Checked(
+            self._checked[str(draft.target)] = assertions.CheckedTable(
                 draft.target, options, config.assertions, isinstance(config, SnapshotConfig)
             )
         return options
@@ -219,11 +219,13 @@ class ActionMaker:
     def _generated_assertion(
         self, parent: str, key: int | None, common: dict[str, Any]
     ) -> Assertion:
-        checked = self._checked.get(parent) or assertions.Checked(common["target"], None, Checks())
+        checked = self._checked.get(parent) or assertions.CheckedTable(
+            common["target"], None, Checks()
+        )
         return Assertion(**common, query=assertions.query_of(checked, key), parent=checked.table)
 
     def _query(self, draft: Draft, query: str, config: Config) -> str:
-        # Dataform compiles this, and the rest of the project can run.
+        # This is only a warning, since Dataform compiles it and the other actions can run.
         if draft.renderings and not config.disabled and not has_code(query):
             message = f'"{draft.canonical.name}" has no query, so it will fail if it is run.'
             self._warn(draft, message, "Write one, or disable it.", code="no-query")
@@ -239,14 +241,16 @@ class ActionMaker:
 
 
 def _needing_inputs(test: Draft, query: str) -> list[str]:
-    """A function that an operation defines needs none, since the test defines it too."""
-    if not test.unfed:
+    """List the inputs that a test lacks. A function needs none, since the test defines it."""
+    if not test.missing_inputs:
         return []
     from sqlbaton_compiler.sql.references import references
 
     called = {str(each.name) for each in references(query) if each.kind == "routine"}
     needy = (
-        name for whole, name, type in test.unfed if type != "operations" or whole not in called
+        name
+        for whole, name, type in test.missing_inputs
+        if type != "operations" or whole not in called
     )
     return list(dict.fromkeys(needy))
 

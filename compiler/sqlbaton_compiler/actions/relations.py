@@ -64,7 +64,7 @@ def increment_of(config: RelationConfig, rendering: Rendering) -> Increment:
 
 
 def options_of(config: RelationConfig, target: Target, settings: Settings) -> TableOptions | None:
-    """Return the storage options, if any. `target` is the one before suffixes and prefixes."""
+    """Return the storage options, if any. `target` has no suffixes or prefixes yet."""
     preserves = config.preserve_governance_controls
     options = TableOptions(
         config.partition_by,

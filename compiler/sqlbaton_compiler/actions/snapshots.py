@@ -24,7 +24,7 @@ def snapshot_of(config: SnapshotConfig) -> Snapshot:
 
 
 def named_columns(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-    """Yield each column that the query must have, after the key of the config that names it."""
+    """Yield pairs of a config key and a column that it names, which the query must have."""
     yield from (("uniqueKey", name) for name in snapshot.unique_key)
     yield from (("checkColumns", name) for name in snapshot.check_columns)
     yield from (("updatedAt", name) for name in listed(snapshot.updated_at))

@@ -51,7 +51,7 @@ class Document:
 
 
 class Part(NamedTuple):
-    """A place in a document, to blame for what is wrong with the value there."""
+    """A place in a document, at which errors about the value there are reported."""
 
     document: Document
     path: KeyPath = ()

@@ -17,13 +17,13 @@ from sqlbaton_compiler.model.errors import (
 )
 
 MAX_FILE_MB = 50
-MAX_PARSED_FILE_MB = 5  # The tree of such a file can take a hundred times its size.
+MAX_PARSED_FILE_MB = 5  # The syntax tree of such a file can take a hundred times its size.
 MAX_FOLDER_DEPTH = 100
 MAX_PROJECT_MB = 200
 MAX_PROJECT_FILES = 200_000
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _PARSED = (".py", ".sqlx", ".yaml", ".yml")
-# A line of these can hold a token, or an address with a login.
+# Errors never quote these files, since a line can hold a token or an address with a login.
 _UNQUOTED = ("package.json", "package-lock.json", ".npmrc")
 
 
@@ -53,7 +53,7 @@ class Folder:
         self._withheld: list[os.stat_result] = []
 
     def withhold(self, path: str) -> None:
-        """From now on refuse to read a file, by any name, or to show its lines."""
+        """Refuse from now on to read a file under any name, or to show its lines."""
         self._lines[path] = None
         self._unsaved.pop(path, None)
         with suppress(OSError):
@@ -69,7 +69,7 @@ class Folder:
     def files(self, folder: str = "", *, recursive: bool = True) -> list[str]:
         """List a folder's files in order, leaving out hidden ones and installed packages.
 
-        A link that leads outside is listed as a file, so that reading it gives the error.
+        A link to a file outside is listed too, so that reading it gives the error.
         """
         prefix = f"{folder}/".lstrip("/")
         unsaved = [path for path in self._unsaved if _is_listed(path, prefix, recursive)]
@@ -133,11 +133,11 @@ class Folder:
             raise leads_outside(path)
         if _is_hidden(real.relative_to(self.root)) and not _is_hidden(Path(path)):
             message = "This path leads to a hidden file, which may hold credentials."
-            fix = "Move what it points to out of hiding, or remove the link."
+            fix = "Move what it points to out of the hidden place, or remove the link."
             raise UserError(Diagnostic(message, fix, Location(path), code="hidden-file"))
 
     def _bytes_of(self, path: str) -> bytes:
-        # Plain descriptors take half the time of open(), which counts at 50,000 files.
+        # Plain descriptors take half the time of open(), which matters in a large project.
         descriptor = os.open(self._prefix + path, _OPEN_FLAGS)
         try:
             status = os.fstat(descriptor)
@@ -210,7 +210,7 @@ def leads_outside(path: str) -> UserError:
 
 
 def _is_hidden(path: Path) -> bool:
-    """pnpm keeps packages in node_modules/.pnpm, and Kubernetes mounts files through ..data."""
+    """Say whether a path is hidden. pnpm's node_modules/.pnpm and Kubernetes' ..data are not."""
     parts = takewhile("node_modules".__ne__, path.parts)
     return any(part.startswith(".") and not part.startswith("..") for part in parts)
 

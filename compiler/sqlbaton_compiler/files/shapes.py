@@ -37,9 +37,9 @@ class Misfit(NamedTuple):
 def fit(
     value: Any, shape: type[T], other_keys: Sequence[str] = ()
 ) -> tuple[T | None, Sequence[Misfit]]:
-    """Return a value as its shape, less whatever does not fit, and every such misfit.
+    """Convert a value to a shape. Return the parts that fit, and a misfit for each other part.
 
-    `other_keys` are valid at the top but read elsewhere. They may be suggested for a mistake.
+    `other_keys` are valid at the top level but read elsewhere. They are used only in suggestions.
     """
     try:
         return msgspec.convert(value, shape), ()
@@ -50,7 +50,7 @@ def fit(
 
 
 class _Pruning:
-    """msgspec stops at the first misfit. This goes down to find them all."""
+    """Walks a value to find every misfit, since msgspec stops at the first."""
 
     def __init__(self, other_keys: Sequence[str]) -> None:
         self._other_keys = other_keys

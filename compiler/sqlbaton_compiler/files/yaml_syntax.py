@@ -1,4 +1,4 @@
-"""YAML 1.2, as Dataform reads it. PyYAML's own 1.1 makes `no` false and `010` eight."""
+"""YAML 1.2, as Dataform reads it. In PyYAML's default, 1.1, `no` is false and `010` is eight."""
 
 import re
 from datetime import date, datetime
@@ -10,8 +10,8 @@ from yaml.composer import Composer
 
 from sqlbaton_compiler.files.shapes import KeyPath
 
-MAX_VALUES = 2_000_000  # With aliases written out.
-_CHARACTERS_PER_VALUE = 10  # A long text counts as several.
+MAX_VALUES = 2_000_000  # With aliases expanded.
+_CHARACTERS_PER_VALUE = 10  # A long text counts as several values.
 
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_SCALARS = {
@@ -32,7 +32,7 @@ class BadYaml(Exception):
 
 
 class _Loader(Composer, yaml.CSafeLoader):
-    """libyaml's parser with Python's composer, which survives any depth of nesting."""
+    """libyaml's parser with Python's composer, since the C composer crashes on deep nesting."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
@@ -108,13 +108,13 @@ def line_of(node: yaml.Node | None, path: KeyPath) -> int:
     return line
 
 
-@lru_cache(8)  # Each of a file's thousands of tasks looks itself up.
+@lru_cache(8)  # A file may have thousands of tasks, and the line of each is looked up.
 def _pairs_by_key(node: yaml.MappingNode) -> dict[str, tuple[Any, Any]]:
     return {key.value: (key, value) for key, value in reversed(node.value)}
 
 
 def _check(root: yaml.Node) -> None:
-    """Refuse a repeated key, of which PyYAML would keep the last, and aliases that explode."""
+    """Refuse repeated keys, which PyYAML would drop, and aliases that expand to too much."""
 
     @cache
     def size(node: yaml.Node) -> int:

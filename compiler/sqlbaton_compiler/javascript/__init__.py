@@ -1,1 +1,1 @@
-"""Hands a project to the JavaScript in runtime/, and takes back a draft of each action."""
+"""Runs a project's JavaScript with runtime/, and returns a draft of each action."""

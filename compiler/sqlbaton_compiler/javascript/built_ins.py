@@ -1,8 +1,9 @@
-"""Decides which files of a plain project find start_dt, end_dt and full_load set by default.
+"""Decides which files see the default values of start_dt, end_dt and full_load.
 
-A project that was written for Dataform may have its own default for a var of such a name, and
-yesterday's date would change which rows it loads. So the code first runs with them unset. A file
-is then granted one only if that cures a flaw: an error, or an `undefined` in an action.
+This applies only to a project that declares no parameters. Such a project may have been written for
+Dataform with its own default for one of these vars, and yesterday's date would change which rows it
+loads. So the code first runs with the vars unset. A file is then granted a var only if that cures a
+flaw: an error, or an `undefined` in an action.
 """
 
 import re
@@ -20,7 +21,7 @@ _MADE_OF_UNSET = re.compile(r"undefined|NaN|Invalid Date")
 
 
 def with_needed_built_ins(unset: Outcome, run: Callable[[_Reads], Outcome]) -> Outcome:
-    """`run` runs the project again, and grants those reads."""
+    """Return the outcome with the fewest grants that cure flaws. `run` runs with given grants."""
     if not unset.refused:
         return unset
     best, flaws = unset, _flaws(unset)
@@ -39,7 +40,7 @@ def with_needed_built_ins(unset: Outcome, run: Callable[[_Reads], Outcome]) -> O
 
 
 def _steps(outcome: Outcome, flaws: _Flaws) -> Iterator[_Reads]:
-    """Yield what to grant, least first: to the flawed files, to one include, and to every file."""
+    """Yield grants to try, smallest first: for the flawed files, one include, and every file."""
     if not flaws:
         return
     readers = {file for file, _ in outcome.refused}
@@ -52,7 +53,7 @@ def _steps(outcome: Outcome, flaws: _Flaws) -> Iterator[_Reads]:
 
 
 def _got_further(before: Outcome, after: Outcome) -> set[str]:
-    """Find the files that failed, and now go on to read another var, on which they may fail too."""
+    """Find the files that failed before, and now get as far as reading another unset var."""
     readers = {file for file, _ in {*after.refused} - {*before.refused}}
     return readers & {fault.origin[0] for fault in before.faults}
 
@@ -69,7 +70,7 @@ def _unset_in(draft: Draft) -> list[str]:
 
 
 def _overridden_defaults(unset: Outcome, final: Outcome) -> Iterator[Fault]:
-    """One read may serve an action that needs the date and another that has its own default."""
+    """Report each action that had its own default, and that a grant for another has changed."""
     failed = {fault.origin[0] for fault in unset.faults}
     sound = {
         (draft.origin, draft.target): draft.renderings

@@ -1,4 +1,4 @@
-"""What Python and the JavaScript in runtime/ hand each other: a job, and drafts of its actions."""
+"""The data that passes between Python and runtime/: a job, and the drafts of its actions."""
 
 from typing import Any, Literal
 
@@ -9,9 +9,9 @@ from sqlbaton_compiler.model.graph import Settings, Target
 from sqlbaton_compiler.model.source_map import Filling
 from sqlbaton_compiler.sqlx.script import PlainSql
 
-# A file and a line. In a SQLX file, the line is one of its translated script.
+# A file and a line. For a SQLX file, the line counts in the translated script.
 Place = tuple[str, int | None]
-# The file at work, and the built-in parameter that was read. See built_ins.py.
+# A file, and a built-in parameter that was read while the file ran. See built_ins.py.
 Read = tuple[str, str]
 
 
@@ -25,7 +25,7 @@ class Source(Struct, array_like=True, gc=False):
 
 
 class Entry(Struct, omit_defaults=True):
-    """An action that is defined in YAML. It joins the others before any is linked."""
+    """An action that is defined in YAML. It is added before any action is linked."""
 
     type: str
     origin: Place
@@ -47,11 +47,11 @@ class Row(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Outline(Struct):
-    """How a project's files bear on each other. See runtime/outline.js."""
+    """How a project's files affect each other. See runtime/outline.js."""
 
     rows: list[Row] = []
     broken: list[str] = []  # Names of the definitions that failed to load.
-    is_settled: bool = True  # No row came or changed late, and no code went through the actions.
+    is_settled: bool = True  # Rendering added or changed no row, and no code listed the actions.
     entangled: list[str] = []  # Files that render another's SQL, or whose SQL another renders.
     waiting_for_assertions: list[str] = []  # Files that depend on their parents' assertions.
     unlinked: list[str] = []  # Files with a reference that found no action.
@@ -69,10 +69,10 @@ class Job(Struct):
     entries: list[Entry]
     presets: dict[str, dict[str, Any]]
     built_in: dict[str, Any]  # Parameters that need no declaring.
-    defaulted: list[str]  # To read one of these is to read the clock.
+    defaulted: list[str]  # Built-ins whose values come from the clock.
     is_plain: bool  # The project declares no parameters, and may have been written for Dataform.
-    with_map: bool  # Whether to note what each placeholder writes.
-    granted: list[Read] = []  # Where a plain project finds a defaulted one set.
+    with_map: bool  # Whether to record the value of each placeholder.
+    granted: list[Read] = []  # The reads that see a default, in a project that `is_plain`.
     with_outline: bool = False
     others: Outline | None = None  # Stands in for the definitions that are not run.
     unset: dict[str, Any] = field(default_factory=_default_settings)
@@ -88,7 +88,7 @@ class Rendering(Struct, array_like=True):
 
 
 class Draft(Struct):
-    """An action or a unit test that is named, rendered and linked, its config yet unchecked."""
+    """An action or a unit test that is named, rendered and linked. Its config is unchecked."""
 
     type: str
     origin: Place
@@ -97,18 +97,18 @@ class Draft(Struct):
     canonical: Target
     config: dict[str, Any]
     dependencies: tuple[str, ...] = ()
-    renderings: tuple[Rendering, ...] = ()  # The second is incremental. None if rendering failed.
+    renderings: tuple[Rendering, ...] = ()  # The second is incremental. Empty if rendering failed.
     contents: str = ""
     task: str = ""
     just_in_time: bool = False
-    check: tuple[str, int | None] | None = None  # The parent and the unique key, if generated.
-    # The subject, its SQL, and the queries for the rows that it holds and that are expected.
+    check: tuple[str, int | None] | None = None  # A generated assertion's table and unique key.
+    # The action under test, its SQL, and the queries for its existing and its expected rows.
     test: tuple[Target, Rendering, str, str] | None = None
-    test_of: str = ""  # The file that defines that subject.
-    inputs: dict[str, str] = {}  # A test's, as in UnitTest.
-    # The whole name, the short name and the type of each action that its query has no input for.
-    unfed: tuple[tuple[str, str, str], ...] = ()
-    fillings: tuple[Filling, ...] = ()  # For the source map, as are the statements of no block.
+    test_of: str = ""  # The file that defines the action under test.
+    inputs: dict[str, str] = {}  # A test's inputs, as in UnitTest.
+    # The full name, the short name and the type of each action that a test has no input for.
+    missing_inputs: tuple[tuple[str, str, str], ...] = ()
+    fillings: tuple[Filling, ...] = ()  # These two are for the source map. See Trace.
     added: tuple[str, ...] = ()
 
 
@@ -147,5 +147,5 @@ class Outcome(Struct):
     missed_presets: list[str]
     drafts: list[Draft] = []
     outline: Outline = field(default_factory=Outline)
-    refused: list[Read] = []  # These found the parameter unset.
+    refused: list[Read] = []  # The reads that found their parameter unset.
     granted: list[Read] = []

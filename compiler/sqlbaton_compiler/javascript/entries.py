@@ -1,4 +1,4 @@
-"""Actions that are defined in YAML: those of an actions.yaml, and the graph of a graph.yaml."""
+"""Reads the actions that are defined in an actions.yaml or a graph.yaml."""
 
 import json
 from collections.abc import Iterator
@@ -112,7 +112,7 @@ def _file_problem(project: Folder, written: object, path: str) -> tuple[str, str
 
 
 def _destination(preparation: Any) -> dict[str, Any]:
-    """Return the table that a data preparation fills, which gives it its name."""
+    """Return the table that a data preparation fills. The action takes that table's name."""
     match preparation:
         case {"nodes": list(nodes)}:
             for node in nodes:

@@ -23,22 +23,20 @@ _MAX_ROUNDS_FOR_PRESETS = 5
 _MODULES_PER_BATCH = 100
 
 
-class Warmth(NamedTuple):
-    """What a compile is given by a compiler that stays between edits. See warm/."""
+class WarmContext(NamedTuple):
+    """What a warm compiler passes to a compile. See warm/."""
 
     earlier: Sources | None
     answers: Answers
     may_download: bool
-    meanwhile: Callable[
-        [], None
-    ]  # Called often while the project's code runs. It raises to cancel.
+    meanwhile: Callable[[], None]  # Called often while the project's code runs. Raises to cancel.
 
 
 class Evaluation:
-    """One project's sources, and the running of them.
+    """Reads a project's sources, and runs them.
 
-    V8 cannot ask for a file, so it is handed the usual ones: the root's own, definitions/,
-    includes/ and the packages of package.json. If it misses another, it is run again with more.
+    V8 cannot read files, so it is given the usual ones: those in the root, definitions/, includes/
+    and the packages of package.json. If the code requires another file, it runs again with more.
     """
 
     def __init__(
@@ -46,22 +44,22 @@ class Evaluation:
         project: Folder,
         parameters: SqlxParameters,
         diagnostics: list[Diagnostic],
-        warmth: Warmth | None,
+        warm: WarmContext | None,
     ) -> None:
         self._project = project
-        self._warmth = warmth
-        self._packages = Packages(project, {}, diagnostics, not warmth or warmth.may_download)
+        self._warm = warm
+        self._packages = Packages(project, {}, diagnostics, not warm or warm.may_download)
         self._folders = {"definitions", "includes", "node_modules", ".."}
         self.definitions = project.files("definitions")
         self._includes = project.files("includes")
-        self.sources = Sources(project, parameters, warmth and warmth.earlier)
+        self.sources = Sources(project, parameters, warm and warm.earlier)
         self.sources.add_project_files(project.files(recursive=False))
         self.sources.add_project_files(self.definitions + self._includes)
         self._add_packages(self._packages.declared())
 
     def run(self, configuration: Configuration, entries: list[Entry], with_map: bool) -> Outcome:
         job = _job(configuration, self.sources, self._includes + self.definitions, entries)
-        job.with_map, job.with_outline = with_map, bool(self._warmth)
+        job.with_map, job.with_outline = with_map, bool(self._warm)
 
         def granting(reads: Collection[Read]) -> Outcome:
             job.granted = sorted(reads)
@@ -73,7 +71,7 @@ class Evaluation:
         presets, rounds_for_presets = self.sources.parameters, 0
         while True:
             modules = list(self.sources.by_path.values())
-            meanwhile = self._warmth and self._warmth.meanwhile
+            meanwhile = self._warm and self._warm.meanwhile
             outcome = _run(job, modules, self.sources.texts, options, meanwhile)
             self._add_folders(outcome.missed_folders)
             self._add_packages(outcome.missed_packages)

@@ -47,7 +47,7 @@ class Locator:
         return self.project.locate(file, line or 1, *near)
 
     def draft(self, draft: Draft, *near: str) -> Location:
-        """Return where an action is defined or, after that, where some words are."""
+        """Return where an action is defined or, with `near`, where its config has that key."""
         return self.place(draft.origin, *near)
 
     def _source_line(self, file: str, line: int) -> int:
@@ -108,7 +108,7 @@ class _Diagnosis:
             ]
 
         own = [frame for frame in fault.frames if not frame[0].startswith("node_modules/")]
-        # All of a SQLX config is run by one call, so its frame says less than the fault's word.
+        # One call runs a whole SQLX config, so `near` is more exact than that call's frame.
         is_in_config = bool(own) and own[0][0].endswith(".sqlx") and own[0][1] == CONFIG_LINE
         near = [fault.near] if fault.near and (is_in_config or not own) else []
         is_reference = fault.code in ("unknown-ref", "ambiguous-ref")
@@ -133,7 +133,7 @@ class _Diagnosis:
 
     @cached_property
     def _syntax_errors(self) -> dict[tuple[str, str], tuple[Location, str]]:
-        """V8 gives a line only for a script that it is handed directly, so hand it each again."""
+        """Send each script to V8 again, which gives a syntax error's line only for direct input."""
         keys = {(fault.unparsed, fault.returned) for fault in self._outcome.faults} - {("", "")}
         scripts = {key: self._script_to_check(*key) for key in keys}
         if not scripts:

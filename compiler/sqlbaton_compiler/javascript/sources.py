@@ -24,28 +24,28 @@ _MAX_REMARKS_PER_FILE = 5
 
 
 class Sources:
-    """Modules by their path from the project's root. A fault counts only if its file is used."""
+    """Modules by their path from the project's root. A file's errors count only if it is used."""
 
     def __init__(
         self, project: Folder, parameters: SqlxParameters, earlier: "Sources | None" = None
     ) -> None:
         """A SQLX file that `earlier` has read with the same text is not translated again."""
         self._project = project
-        self._earlier = earlier._scripts if earlier else {}
-        self._scripts: dict[str, tuple[str, Source]] = {}  # Files whose text alone decides them.
+        self._earlier = earlier._reusable if earlier else {}
+        self._reusable: dict[str, tuple[str, Source]] = {}  # SQLX that depends only on its text.
         self.parameters = parameters
         self.by_path: dict[str, Source] = {}
-        self.texts: dict[str, str] = {}  # Of SQLX and JavaScript, as written.
+        self.texts: dict[str, str] = {}  # SQLX and JavaScript files, as written.
         self.faults: dict[str, tuple[Diagnostic, ...]] = {}
         self.warnings: list[Diagnostic] = []
 
     def reread(
         self, paths: Collection[str], project: Folder, parameters: SqlxParameters
     ) -> "Sources":
-        """Return a copy in which those files are as `project` now has them."""
+        """Return a copy in which those files have been read again from `project`."""
         new = copy(self)
         new._project, new.parameters, new._earlier = project, parameters, {}
-        new._scripts, new.by_path = dict(self._scripts), dict(self.by_path)
+        new._reusable, new.by_path = dict(self._reusable), dict(self.by_path)
         new.texts = dict(self.texts)
         new.faults = {path: faults for path, faults in self.faults.items() if path not in paths}
         new.warnings = [each for each in self.warnings if not (each.at and each.at.file in paths)]
@@ -58,7 +58,7 @@ class Sources:
     def add_package(self, package: Folder, place: str) -> None:
         self._add(package, package.files(), f"{place}/")
 
-    def written(self) -> Iterator[str]:
+    def all_text(self) -> Iterator[str]:
         """Yield all the code, SQL and data that the modules hold."""
         for path, source in self.by_path.items():
             if not path.endswith(".md"):
@@ -81,7 +81,7 @@ class Sources:
             except UserError as error:
                 self.by_path[name] = Source(name, "unreadable", str(error))
                 self.faults[name] = tuple(
-                    _renamed(each, path, prefix) for each in error.diagnostics
+                    _with_prefix(each, path, prefix) for each in error.diagnostics
                 )
 
     def _read(self, folder: Folder, path: str, name: str) -> Source:
@@ -101,7 +101,7 @@ class Sources:
         is_own = folder is self._project
         is_plain = not is_own or self.parameters.is_plain(text)
         if is_plain and (earlier := self._earlier.get(name)) and earlier[0] == text:
-            self._scripts[name] = earlier
+            self._reusable[name] = earlier
             return earlier[1]
         try:
             parsed = lexer.parse(text) if is_plain else self.parameters.parse(path, text)
@@ -112,7 +112,7 @@ class Sources:
             self._warn(path, text, parsed.remarks)
         source = Source(name, "script", *translate(parsed))
         if is_plain and not parsed.remarks:
-            self._scripts[name] = text, source
+            self._reusable[name] = text, source
         return source
 
     def _warn(self, path: str, text: str, remarks: list[lexer.Remark]) -> None:
@@ -145,7 +145,7 @@ def _place(folder: Folder, path: str, text: str, offset: int) -> Location:
     return msgspec.structs.replace(line, column=offset - text.rfind("\n", 0, offset))
 
 
-def _renamed(fault: Diagnostic, path: str, prefix: str) -> Diagnostic:
+def _with_prefix(fault: Diagnostic, path: str, prefix: str) -> Diagnostic:
     at = fault.at or Location(path)
     at = msgspec.structs.replace(at, file=prefix + at.file)
     return msgspec.structs.replace(fault, at=at)

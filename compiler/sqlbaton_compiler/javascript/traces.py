@@ -1,4 +1,4 @@
-"""Gathers the source map of a compile from its drafts."""
+"""Builds the source map of a compile from its drafts."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from sqlbaton_compiler.javascript.drafts import Draft, Entry
 from sqlbaton_compiler.javascript.sources import Sources
 from sqlbaton_compiler.model.source_map import SourceMap, Trace
 
-_MAX_HELPERS = 20  # A worker reads each of them to place an error.
+_MAX_HELPERS = 20  # A worker reads each helper to locate an error.
 _NAME = re.compile(r"[\w-]+")
 
 
@@ -51,5 +51,5 @@ def source_map_of(
 
     actions = {str(draft.target): trace(draft) for draft in drafts if not draft.test}
     tests = {draft.canonical.name: trace(draft) for draft in drafts if draft.test}
-    files = texts | {path: project.read(path) for path in sql_files if path}
+    files = texts | {path: project.read(path) for path in sorted(filter(None, sql_files))}
     return SourceMap(actions, tests, files)

@@ -1,4 +1,4 @@
-"""Warns of files and folders that look like part of a project, and are not read."""
+"""Warns of files and folders that look like part of a project but are not read."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,7 +18,7 @@ def unread_definitions(
     project: Folder, paths: Sequence[str], entries: Sequence[Entry]
 ) -> Iterator[Diagnostic]:
     """`paths` are the files in definitions/."""
-    is_old = project.has(DATAFORM_JSON)  # Version 1 also compiled .sql files, and models/.
+    is_old = project.has(DATAFORM_JSON)  # Dataform 1 also compiled .sql files and models/.
     if is_old and project.has("models"):
         yield _unread("models", "If it holds actions, move them into definitions/.")
     for folder, lookalikes in _LOOKALIKES.items():

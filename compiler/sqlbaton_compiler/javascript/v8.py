@@ -1,5 +1,7 @@
-"""Runs JavaScript in a process of its own, since V8 aborts on some allocations and cannot be
-interrupted in others. See v8_process.py."""
+"""Runs JavaScript in a child process. See v8_process.py.
+
+V8 needs its own process because it aborts on some allocations, and cannot be interrupted in others.
+"""
 
 import atexit
 import pickle
@@ -12,14 +14,14 @@ from sqlbaton_compiler.processes import start_process, stop_process
 
 # V8 takes its time zone and locale from the environment.
 _NEUTRAL_ENVIRONMENT = {"TZ": "UTC", "LC_ALL": "en_US.UTF-8"}
-# A process serves one request at a time, each in a new context. Starting one takes longer.
+# A process serves one request at a time, each in a new context. Starting a process is slow.
 _idle: list[subprocess.Popen[bytes]] = []
 
 
 class Stopped(Exception):
-    """The project's JavaScript did not finish. `file` is the one at work, if any.
+    """The project's JavaScript did not finish. `file` is the file that was running, if any.
 
-    In SQLX, `offset` is that of the placeholder or the js block at work. It is 0 if not known.
+    In SQLX, `offset` is where the running placeholder or js block starts. It is 0 if not known.
     """
 
     def __init__(self, reason: str, file: str, offset: int) -> None:
@@ -29,7 +31,7 @@ class Stopped(Exception):
 
 
 def warm_up(processes: int = 1) -> None:
-    """Have V8 start while the caller reads the project."""
+    """Start V8 in the background, while the caller reads the project."""
     _idle.extend(reversed([_take() for _ in range(processes)]))
 
 
@@ -53,7 +55,7 @@ def syntax_errors(scripts: Iterable[str]) -> list[tuple[int, str] | None]:
 
 
 def call(function: str, argument: str, time_limit_seconds: float, memory_limit_mb: int) -> str:
-    """Apply the source of a function from text to text. Its context is kept for the next call."""
+    """Call a function of text, given as source. Its context is kept for the next call."""
     result: str = _ask("call", function, argument, time_limit_seconds, memory_limit_mb)
     return result
 

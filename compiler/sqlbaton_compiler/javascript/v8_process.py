@@ -1,4 +1,4 @@
-"""The process that runs JavaScript on V8, which has no files and no network. See v8.py."""
+"""The process that runs JavaScript on V8, with no access to files or the network. See v8.py."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ import py_mini_racer
 from py_mini_racer import JSEvalException, JSFunction, JSOOMException, JSPromise, MiniRacer
 
 _RUNTIME = Path(__file__).with_name("runtime")
-# No script is seen twice, and most of what a compile allocates lives to its end.
+# These suit a compile, which sees each script once and keeps most of what it allocates.
 _FLAGS = (
     *py_mini_racer.DEFAULT_V8_FLAGS,
     "--no-compilation-cache",
@@ -25,7 +25,7 @@ _FLAGS = (
     "--min-semi-space-size=4",
     "--max-semi-space-size=4",
     "--initial-old-space-size=128",
-    "--invocation-count-for-turbofan=100000",  # Its slowest optimiser repays only very hot code.
+    "--invocation-count-for-turbofan=100000",  # The slowest optimiser pays only in hot loops.
 )
 _CONTEXTS_KEPT = 16
 _WATCH_INTERVAL_SECONDS = 0.01
@@ -39,11 +39,11 @@ async def _run(job: list[bytes], time_limit_seconds: float, memory_limit_mb: int
         for part in job:
             accept(part.decode())
         job.clear()  # The outcome can reuse its memory.
-        beacon = cast(memoryview, context.eval("$compiler.beacon"))
+        progress = cast(memoryview, context.eval("$compiler.progress"))
         parts = await _within_limits(
-            context, "$compiler.run()", beacon, time_limit_seconds, memory_limit_mb
+            context, "$compiler.run()", progress, time_limit_seconds, memory_limit_mb
         )
-        _tell("done", [part.encode() for part in parts])
+        _send("done", [part.encode() for part in parts])
 
 
 async def _call(
@@ -61,18 +61,20 @@ async def _call(
         closer = ExitStack()
         contexts[source] = closer.enter_context(py_mini_racer.mini_racer()), closer
         script = f"const $function = {source};{script}"
-    no_beacon = memoryview(b"")
-    result = await _within_limits(contexts[source][0], script, no_beacon, seconds, memory_limit_mb)
-    _tell("done", str(result))
+    no_progress = memoryview(b"")
+    result = await _within_limits(
+        contexts[source][0], script, no_progress, seconds, memory_limit_mb
+    )
+    _send("done", str(result))
 
 
 async def _within_limits(
-    context: MiniRacer, script: str, beacon: memoryview, seconds: float, memory_limit_mb: int
+    context: MiniRacer, script: str, progress: memoryview, seconds: float, memory_limit_mb: int
 ) -> Any:
     context.set_hard_memory_limit(memory_limit_mb << 20)
-    work = asyncio.ensure_future(_settled(context, script))
+    work = asyncio.ensure_future(_evaluate(context, script))
     try:
-        await _watch(work, beacon, seconds, memory_limit_mb)
+        await _watch(work, progress, seconds, memory_limit_mb)
         return work.result()
     except TimeoutError:
         _stop(f"ran for more than {seconds:g} seconds")
@@ -83,22 +85,22 @@ async def _within_limits(
         _stop(problem.partition("PastLimit: ")[2] or f"broke the compiler ({problem})")
 
 
-async def _settled(context: MiniRacer, script: str) -> object:
+async def _evaluate(context: MiniRacer, script: str) -> object:
     result = await context.eval_cancelable(script)
     return await result if isinstance(result, JSPromise) else result
 
 
 async def _watch(
-    work: asyncio.Future[Any], beacon: memoryview, seconds: float, memory_limit_mb: int
+    work: asyncio.Future[Any], progress: memoryview, seconds: float, memory_limit_mb: int
 ) -> None:
-    """Wait for the work, and keep telling which file it is at, as V8 may abort at any moment."""
+    """Wait for the work. Report the running file often, since V8 may abort at any moment."""
     # V8's own limit misses typed arrays, and whatever one call allocates.
     ceiling_mb = _peak_memory_mb() + 2 * memory_limit_mb
     deadline = time.monotonic() + seconds
     while not work.done():
         await asyncio.wait([work], timeout=_WATCH_INTERVAL_SECONDS)
-        offset, file = bytes(beacon[:4]), bytes(beacon[4:]).decode("utf-16-le", "replace")
-        _tell("at", file.partition("\0")[0], int.from_bytes(offset, "little"))
+        offset, file = bytes(progress[:4]), bytes(progress[4:]).decode("utf-16-le", "replace")
+        _send("at", file.partition("\0")[0], int.from_bytes(offset, "little"))
         if _peak_memory_mb() > ceiling_mb:
             raise MemoryError
         if time.monotonic() > deadline:
@@ -107,7 +109,7 @@ async def _watch(
 
 def _check(scripts: list[str]) -> None:
     with MiniRacer() as context:
-        _tell("done", [_syntax_error(context, script) for script in scripts])
+        _send("done", [_syntax_error(context, script) for script in scripts])
 
 
 def _syntax_error(context: MiniRacer, script: str) -> tuple[int, str] | None:
@@ -119,16 +121,16 @@ def _syntax_error(context: MiniRacer, script: str) -> tuple[int, str] | None:
     return None
 
 
-def _tell(*news: object) -> None:
+def _send(*message: object) -> None:
     try:
-        pickle.dump(news, sys.stdout.buffer)
+        pickle.dump(message, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # The compiler has been killed.
         os._exit(1)
 
 
 def _stop(reason: str) -> NoReturn:
-    _tell("stopped", reason)
+    _send("stopped", reason)
     os._exit(1)  # An orderly exit would wait for V8.
 
 

@@ -1,1 +1,1 @@
-"""What a compile takes and gives: options, the graph, errors and selectors."""
+"""The inputs and outputs of a compile: options, the graph, errors and selectors."""

@@ -1,4 +1,4 @@
-"""The SQL that an action holds: the one list of it, and the tables that it names."""
+"""Lists the SQL that an action holds, and the tables that the SQL names."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from sqlbaton_compiler.model.graph import (
 )
 from sqlbaton_compiler.sql.names import Name
 
-if TYPE_CHECKING:  # A plain compile reads no SQL for its tables, and so loads no reader.
+if TYPE_CHECKING:  # Imported late, since a plain compile does not need it.
     from sqlbaton_compiler.sql.references import Reference
 
 SEPARATOR = "\n;\n"  # Joins the pieces of a job, any of which may end in a comment.
@@ -99,12 +99,12 @@ def tables_written(action: Action, project: str) -> list[Target]:
 
 
 def tables_changed(action: Action, project: str) -> list[Target]:
-    """List every table that running an action is known to write, its own among them."""
+    """List every table that running an action is known to write, including its target."""
     if isinstance(action, PythonTask):
         outputs = (Name.parse(name) for name in action.tables.get("out", {}).values())
         return [Target(*name.within(project, action.default_dataset)) for name in outputs]
     own = [action.target] if isinstance(action, Relation | Assertion) else []
-    # A lone query writes nothing, and most actions are one.
+    # Most actions are a single query, which writes no other table.
     if isinstance(action, Operation) or any(job[1:] or ";" in job[0] for job in jobs_of(action)):
         return list(dict.fromkeys([*own, *tables_written(action, project)]))
     return own

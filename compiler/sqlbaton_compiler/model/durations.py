@@ -19,7 +19,7 @@ def seconds_in(text: str) -> int | None:
 
 
 def duration(seconds: float, most_units: int = 4) -> str:
-    """Write a duration, leaving out what is smaller than its first few units."""
+    """Write a duration, with at most `most_units` of its largest units."""
     left = int(seconds)
     counts: list[tuple[int, str]] = []
     for unit in "dhms":

@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-MAX_COMPARISONS = 200_000  # Of names, for all the suggestions that one check makes.
+MAX_COMPARISONS = 200_000  # How many names one check may compare to make its suggestions.
 MAX_SHOWN_CHARACTERS = 200
-_LEAST_LIKENESS = 60  # Of two names, in percent.
+_MIN_SIMILARITY = 60  # In percent, for a name to be suggested.
 
 
 class Location(Struct, frozen=True, omit_defaults=True):
@@ -22,7 +22,7 @@ class Location(Struct, frozen=True, omit_defaults=True):
     source_line: str | None = None
     end_line: int | None = None
     end_column: int | None = None
-    approximate: bool = False  # It is the nearest that could be found. See mapping/.
+    approximate: bool = False  # This is only the nearest place that was found. See mapping/.
 
     def __str__(self) -> str:
         return self.file if self.line is None else f"{self.file}:{self.line}"
@@ -83,7 +83,7 @@ class UsageError(UserError):
 
 
 class SqlFailed(UserError):
-    """The warehouse would not run some SQL. A line and column in the message count from that."""
+    """The warehouse refused some SQL. A line and column in the message count within `sql`."""
 
     def __init__(self, sql: str, *diagnostics: Diagnostic) -> None:
         super().__init__(*diagnostics)
@@ -95,7 +95,7 @@ class NotFound(UserError):
 
 
 class Misconfigured(UserError):
-    """The installation is at fault, such as by a missing permission, and no project or request."""
+    """The installation is at fault, as with a missing permission, rather than the project."""
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:
@@ -103,6 +103,6 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:
     from rapidfuzz import fuzz, process
 
     close = process.extractOne(
-        name, list(known), scorer=fuzz.ratio, processor=str.casefold, score_cutoff=_LEAST_LIKENESS
+        name, list(known), scorer=fuzz.ratio, processor=str.casefold, score_cutoff=_MIN_SIMILARITY
     )
     return f'Did you mean "{close[0]}"?' if close else otherwise

@@ -8,7 +8,5 @@ class Freshness(Struct, frozen=True, omit_defaults=True):
 
     warn_after: int | None = None
     error_after: int | None = None
-    loaded_at: str = (
-        ""  # A column, or a path to a field. With none, the table's last change counts.
-    )
+    loaded_at: str = ""  # A column or a field's path. If empty, the table's last change counts.
     wait: int = 0  # How long a run waits for newer data before the source fails.

@@ -15,9 +15,9 @@ from sqlbaton_compiler.model.source_map import SourceMap
 from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.quoting import quote_name
 
-DEFAULT_PRICE_PER_TIB = 6.25  # Of on-demand queries. A project may give its own, in any currency.
-# Begins the name of every table that is made beside a target. It comes first, so that no wildcard
-# over the target's name matches such a table.
+DEFAULT_PRICE_PER_TIB = 6.25  # For on-demand queries. A project may set its own, in any currency.
+# The prefix of every working table that is made beside a target. It is a prefix, so that no
+# wildcard over the target's name matches a working table.
 WORKING_TABLE = "_sqlbaton_"
 VALID_FROM, VALID_TO = "valid_from", "valid_to"  # When each of a snapshot's rows was current.
 HISTORY_COLUMNS = {VALID_FROM: "TIMESTAMP", VALID_TO: "TIMESTAMP"}
@@ -56,13 +56,13 @@ class Target(Struct, frozen=True, order=True, array_like=True):
 
 
 class ColumnDoc(Struct, frozen=True, omit_defaults=True):
-    """What the project says of a column. A nested field has a path of several names."""
+    """The documentation of a column. A nested field has a path of several names."""
 
     path: tuple[str, ...]
     description: str = ""
     policy_tags: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
-    # No config sets these two. They are read from a stored table, to outlive its rebuild.
+    # No config sets these two. They are read from the stored table, so that a rebuild keeps them.
     data_policies: tuple[str, ...] = ()
     governance_tags: tuple[tuple[str, str], ...] = ()
 
@@ -82,19 +82,19 @@ class BaseAction(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_fiel
     disabled: bool = False
     description: str = ""
     columns: tuple[ColumnDoc, ...] = ()
-    reservation: str | None = None  # The one to run on, wherever it was chosen.
+    reservation: str | None = None  # The reservation to run on, wherever it was chosen.
     inherits_reservation: bool = False  # The action's own config names none.
     reservation_rule: str = ""  # In words, what chose the reservation.
     max_bytes_billed: int | None = None
-    task: str = ""  # Its name and its group, if it is one of SAYN's tasks.
+    task: str = ""  # The task's name and group, if the action is one of SAYN's tasks.
     group: str = ""
-    # Where a task's SQL finds a bare table name: project.dataset, if a profile renames the project.
+    # The dataset of bare table names in a task's SQL. It has a project if a profile changes that.
     default_dataset: str = ""
     failure_spares_children: bool = False  # SAYN's `on_fail: no_skip`.
     idempotent: bool = False  # Its scripts may be run again after failing partway.
     hermetic: bool = False  # Its author says that it reads nothing but its dependencies.
     metadata: dict[str, Any] | None = None  # For Google's catalog. A run does not use it.
-    marks: dict[str, str] = {}  # Labels that say who builds it. A run sets them, and no compile.
+    marks: dict[str, str] = {}  # Labels that say who builds it. Only a run sets them.
 
     @property
     def name(self) -> str:
@@ -134,7 +134,7 @@ class Snapshot(Struct, frozen=True, omit_defaults=True):
     check_columns: tuple[str, ...] = ()  # Only a change to one of these makes a new version.
     updated_at: str = ""  # A later time in this column makes a new version, and dates it.
     close_missing: bool = True  # Whether a key that leaves the query's rows has its row closed.
-    protected: bool = False  # Not even a full refresh lets it replace another table's rows.
+    protected: bool = False  # It never replaces another table's rows, even in a full refresh.
     is_backfilled: bool = False  # Its rows are those of a past window. A run sets it.
 
 
@@ -215,7 +215,7 @@ class PythonTask(BaseAction, frozen=True, kw_only=True, tag="python"):
     task_parameters: str = "{}"
     run_arguments: str = "{}"
     config: str = "{}"  # The task's further keys, which are the arguments of a class's `config`.
-    tables: dict[str, dict[str, str]] = {}  # What "src" and "out" give for each name in the code.
+    tables: dict[str, dict[str, str]] = {}  # What "src" and "out" return for each name in the code.
     connections: tuple[str, ...] = ("warehouse",)  # Arguments that are given the database.
     timeout_seconds: int = 500
 
@@ -238,7 +238,7 @@ Action = Relation | Operation | Assertion | PythonTask | Declaration | Foreign
 
 
 def type_of(action: Action) -> str:
-    """Name the kind of action as users do."""
+    """Return the name that users know this kind of action by."""
     match action:
         case Relation(snapshot=Snapshot()):
             return "snapshot"
@@ -270,13 +270,13 @@ class UnitTest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     subject: Target
     query: str
     expected: str
-    existing: str = ""  # The rows that the subject holds. An increment's SQL is then tested.
+    existing: str = ""  # The subject's rows beforehand. If set, the incremental SQL is tested.
     where: str = ""
     pre_operations: tuple[str, ...] = ()
     post_operations: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     disabled: bool = False
-    inputs: dict[str, str] = {}  # By each action's name, the SQL that stands in its place above.
+    inputs: dict[str, str] = {}  # The SQL that replaces each action in the queries, by name.
 
 
 class IcebergDefaults(
@@ -343,9 +343,9 @@ class Graph(Struct, frozen=True, kw_only=True):
     settings: Settings = Settings(warehouse="bigquery")
     schedules: dict[str, Schedule] = {}
     notifications: dict[str, Notification] = {}
-    name: str = ""  # From sqlbaton.yaml. It tells this project's tables from another's.
+    name: str = ""  # From sqlbaton.yaml. It marks which tables belong to this project.
     profile: str | None = None
-    warehouse: Literal["duckdb", "bigquery"] = "duckdb"  # The options', or else the profile's.
+    warehouse: Literal["duckdb", "bigquery"] = "duckdb"  # From the options or the profile.
     run_parameters: dict[str, RunParameter] = {}
     # For the record of a run: the values of `run_parameters`, and of the options' parameters.
     parameters: dict[str, Any] = {}

@@ -3,10 +3,10 @@
 PROJECT = "sqlbaton_project"
 ENVIRONMENT = "sqlbaton_environment"
 DEPLOYMENT = "sqlbaton_deployment"
-TABLE = "sqlbaton_table"  # A digest of the name for which the three above were set.
-INCREMENTAL = "sqlbaton_incremental"  # Its query alone may not bring its rows back.
-OPERATION = "sqlbaton_operation"  # An operation made it, and anything may have filled it.
-SNAPSHOT = "sqlbaton_snapshot"  # It holds history, which nothing may replace.
+TABLE = "sqlbaton_table"  # A digest of the table's name when the three above were set.
+INCREMENTAL = "sqlbaton_incremental"  # The table's query alone may not restore its rows.
+OPERATION = "sqlbaton_operation"  # An operation made the table, and anything may have filled it.
+SNAPSHOT = "sqlbaton_snapshot"  # The table holds history, which nothing may replace.
 DEFINITION = "sqlbaton_definition"  # A digest of what a materialized view was built from.
 
 RESERVED = (PROJECT, ENVIRONMENT, DEPLOYMENT, TABLE, INCREMENTAL, SNAPSHOT, OPERATION, DEFINITION)

@@ -1,4 +1,4 @@
-"""Whom a project tells of its runs and releases. Each address is a secret, and is not here."""
+"""A project's notifications of runs and releases. Their addresses are secrets, kept elsewhere."""
 
 from typing import Literal
 
@@ -26,7 +26,7 @@ class Notification(Struct, frozen=True, forbid_unknown_fields=True):
         "source_warning",
         "source_recovered",
     )
-    format: Format | None = None  # By default, the address tells.
+    format: Format | None = None  # By default, the format is chosen from the address.
 
 
 def variable_of(name: str) -> str:

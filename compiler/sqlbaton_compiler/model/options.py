@@ -16,7 +16,7 @@ class CompileOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     vars: dict[str, str] = {}
     profile: str | None = None
     warehouse: Literal["duckdb", "bigquery"] | None = None
-    # The values of both are YAML. Those of the environment give way to the others.
+    # The values of both are YAML. `parameters` override those from the environment.
     parameters: dict[str, str] = {}
     environment_parameters: dict[str, str] = {}
     start_dt: date | None = None

@@ -1,4 +1,4 @@
-"""What BigQuery allows a run, whether a request or a schedule asks for it."""
+"""BigQuery's limits on a run, which apply to both requests and schedules."""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from sqlbaton_compiler.model.errors import UsageError
 
 MAX_CONCURRENCY = 200  # BigQuery allows one account 300 requests at a time.
 _LABEL = re.compile(r"(?!sqlbaton_)[a-z][a-z0-9_-]{0,62}=[a-z0-9_-]{0,63}")
-_MAX_LABELS = 60  # BigQuery allows 64, and some are ours.
+_MAX_LABELS = 60  # BigQuery allows 64, and SQLBaton adds some.
 
 
 def check_labels(labels: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sqlbaton_compiler.model.durations import seconds_in
 
-MAX_WATCHED = 100  # Tables in one schedule, so that one look at them all takes seconds.
+MAX_WATCHED = 100  # Tables in one schedule, so that checking them all takes only seconds.
 _WHOLE_NAME = re.compile(r"(?:[a-z0-9.-]+:)?[a-z][a-z0-9-]*\.\w+\.[\w -]+\*?")
 
 
@@ -20,7 +20,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     actions: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     full_refresh: bool = False
-    skip_unchanged: bool | None = None  # None leaves it to the kind of schedule.
+    skip_unchanged: bool | None = None  # None means true only with `when_updated`.
     profile: str | None = None  # Only a deployment of this profile has the schedule.
     parameters: dict[str, str] = {}  # Each value is YAML, as in CompileOptions.
     concurrency: int | None = None
@@ -28,7 +28,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     paused: bool = False
     when_updated: tuple[str, ...] = ()  # Selectors in the file, and whole names once compiled.
     require: Literal["any", "all"] = "any"
-    min_gap: str | int | None = None  # From the start of one triggered run to that of the next.
+    min_gap: str | int | None = None  # The least time between the starts of two triggered runs.
     max_gap: str | int | None = None  # After this long, a run starts though nothing has changed.
 
     def belongs_to(self, profile: str | None) -> bool:
@@ -49,5 +49,5 @@ class Schedule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 
 
 def is_whole_name(text: str) -> bool:
-    """Whether it is project.dataset.table, which needs no declaration to be watched."""
+    """Say whether it is project.dataset.table, which can be watched without a declaration."""
     return bool(_WHOLE_NAME.fullmatch(text))

@@ -1,7 +1,7 @@
 """What a compile keeps so that a place in its SQL can be traced to a file. See mapping/.
 
 It is kept apart from the actions, so moving a line changes no action and no release's hash. It
-holds only what the compile had at hand, and positions are worked out when one is asked for.
+holds only what the compile already had, and positions are worked out on request.
 """
 
 from msgspec import Struct
@@ -20,9 +20,9 @@ class Trace(Struct, frozen=True, omit_defaults=True, gc=False):
     """Where an action or a unit test came from."""
 
     file: str
-    line: int | None = None  # Of its definition, unless it is the whole file.
+    line: int | None = None  # The line of the definition, unless that is the whole file.
     fillings: tuple[Filling, ...] = ()
-    added: tuple[str, ...] = ()  # Statements that JavaScript gave it beside those blocks.
+    added: tuple[str, ...] = ()  # Statements that came from JavaScript rather than from a block.
     helpers: tuple[str, ...] = ()  # Other files that may hold its SQL.
 
     @property

@@ -1,4 +1,4 @@
-"""Splits GoogleSQL into tokens, which tells code from strings and comments."""
+"""Splits GoogleSQL into tokens, to separate code from strings and comments."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Finds the keys and the strings of a config in its JavaScript, and passes over all other words."""
+"""Finds the keys and the strings of a config in its JavaScript, without running it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from sqlbaton_compiler.sqlx import lexer
 from sqlbaton_compiler.sqlx.js_lexer import structure
 
 REFERENCE_KEYS = ("dependencies", "dependencyTargets", "dataset")  # Their values name actions.
-_LONGEST_DEFINITION = 20_000  # Characters. One JavaScript file may define thousands of actions.
+_LONGEST_DEFINITION = 20_000  # In characters. One file may define thousands of actions.
 _COLON = re.compile(r"\s*:")
 
 
@@ -42,8 +42,8 @@ def key_at(items: Sequence[Item], path: Sequence[str]) -> Item | None:
 
 
 def name_under(items: Sequence[Item], key: str, name: str) -> int | None:
-    """Return where the value of a key has a column's name, if that is beyond doubt."""
-    are_keys = key == "columns"  # Its strings are descriptions.
+    """Return where a key's value names a column, or None if several places could be meant."""
+    are_keys = key == "columns"  # There the names are keys, and the strings are descriptions.
     inside = [each for each in items if each.path[:1] == (key,) and each.is_key == are_keys]
     if not are_keys and (whole := next((each for each in inside if each.text == name), None)):
         return whole.start
@@ -53,7 +53,7 @@ def name_under(items: Sequence[Item], key: str, name: str) -> int | None:
 
 
 def _items(code: str, base: int) -> Iterator[Item]:
-    keys: list[str | None] = [""]  # That of each open bracket. Only braces have keys.
+    keys: list[str | None] = [""]  # The current key in each open bracket. Only braces have one.
     for token in structure(code):
         text = token[0]
         is_quoted = text[0] in "\"'`"
@@ -73,6 +73,6 @@ def _items(code: str, base: int) -> Iterator[Item]:
 
 
 def key_path(keys: Sequence[str | None]) -> tuple[str, ...]:
-    """A key means the same inside `bigquery` as beside it."""
+    """Return the path of a key, which is the same inside `bigquery` as outside it."""
     path = tuple(filter(None, keys))
     return path[1:] if path[1:] and path[0] == "bigquery" else path

@@ -1,11 +1,11 @@
-"""Tells Jinja's tags from the text round them, where that text must come through as written."""
+"""Finds Jinja's tags in SQL and in strings, and escapes the text between them."""
 
 import re
 
 _KEYWORDS = "if|elif|for|set|macro|call|filter|with|include|import|from"
 _LONE_KEYWORDS = "else|raw|with|end(?:if|for|set|macro|call|filter|with)"
 _IN_CODE = re.compile(r"\{[{%#]")
-# A string has such characters of its own: LIKE '{%', REPLACE(s, '{{', ''), '{{1,2},{3,4}}'.
+# Strings need a stricter test, for text such as LIKE '{%', REPLACE(s, '{{', ''), '{{1,2},{3,4}}'.
 _IN_STRING = re.compile(
     rf"""\{{\{{[-+]?(?:\s*[A-Za-z_(]|\s+\S)
        | \{{%[-+]?\s*(?:(?:{_KEYWORDS})[\s(]|(?:{_LONE_KEYWORDS})\s*[-+]?%\}})""",
@@ -42,12 +42,12 @@ def end_of_tag(text: str, start: int) -> int | None:
 
 
 def literal(text: str) -> str:
-    """Return the template that gives a text."""
+    """Return a template that renders as exactly this text."""
     return _WOULD_OPEN.sub('{{ "{" }}', text)
 
 
 def template_of_string(text: str) -> str | None:
-    """Return the template that the inside of a string stands for, if it has any tag."""
+    """Return a string's contents as a template, or None if the string has no tag."""
     parts, position = [], 0
     while found := _IN_STRING.search(text, position):
         end = end_of_tag(text, found.start()) or len(text)

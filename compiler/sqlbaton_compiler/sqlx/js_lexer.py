@@ -10,10 +10,10 @@ def run_without(characters: str) -> str:
     return rf"[{re.escape(others)}]++|[^\0-\x7f]++"
 
 
-# Code up to the next character that matters. Simple strings hold nothing that does.
+# Code up to the next character that matters. Simple strings are skipped whole.
 SIMPLE_CODE = r"""(?:[^{}`'"/]++|"[^"\\\n{]*+"|'[^'\\\n{]*+')*+"""
 _CODE = re.compile(SIMPLE_CODE)
-# An unclosed string, pattern or comment takes all that it scanned, which keeps the whole linear.
+# An unclosed string, pattern or comment still matches, which keeps the scan linear.
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?""", re.DOTALL)
 _TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]++|\\.|\$(?!\{))*+", re.DOTALL)
 _COMMENT = re.compile(r"//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -37,14 +37,14 @@ class JsLexer:
     def __init__(self, text: str) -> None:
         self._text = text
         self.lost_backslashes: list[int] = []  # Offsets of escapes like \d, which gives d.
-        # Insides of strings that may hold Jinja: start, stop, and "quoted", "plain" or "tagged".
+        # Strings' contents that may hold Jinja: start, stop, and "quoted", "plain" or "tagged".
         self.texts_with_braces: list[tuple[int, int, str]] = []
 
     def closing_brace(self, start: int) -> int | None:
-        """Return the offset of the first `}` from `start` that nothing after `start` opened."""
+        """Return the offset of the first unmatched `}` from `start` on."""
         text, position = self._text, start
         opened: list[str] = []  # "{", or the kind of template that a placeholder is in.
-        before = ""  # The end of the latest code, which tells a division from a pattern.
+        before = ""  # The end of the latest code, to distinguish a division from a pattern.
         while True:
             stop = skip(_CODE, text, position)
             character = text[stop : stop + 1]
@@ -110,7 +110,7 @@ def lost_backslashes(script: str) -> list[int]:
 
 
 def unescaped(inside: str) -> str:
-    """Return the text that the inside of a string stands for."""
+    """Return the value of a string, given the text between its quotes."""
 
     def character(escape: re.Match[str]) -> str:
         digits = escape[1] or escape[2] or escape[3]
@@ -120,7 +120,7 @@ def unescaped(inside: str) -> str:
 
 
 def structure(code: str) -> Iterator[re.Match[str]]:
-    """Yield comments, strings, words, brackets and commas. It knows no regular expressions."""
+    """Yield comments, strings, words, brackets and commas. Patterns are not recognised."""
     return _STRUCTURE.finditer(code)
 
 

@@ -1,8 +1,8 @@
 """The SQLX lexer.
 
-The SQL that the author wrote comes through as written, and their JavaScript is left to JavaScript.
-Comments and SQL strings are never reinterpreted. `${…}` is a placeholder everywhere but in a
-comment, and `\\${` writes those two characters.
+It splits a file into blocks, SQL text and JavaScript, and changes none of them. Comments and SQL
+strings are never reinterpreted. `${…}` is a placeholder everywhere except in a comment, and `\\${`
+writes those two characters.
 """
 
 import re
@@ -16,8 +16,8 @@ from sqlbaton_compiler.sqlx.js_lexer import SIMPLE_CODE, JsLexer, run_without, s
 _KEYWORDS = ("config", "js", "pre_operations", "post_operations", "incremental_where")
 
 _ORDINARY = run_without("'\"`#/$\\{}-")
-# SQL up to the next character that matters. Simple strings hold nothing that does. If a placeholder
-# with no braces, templates or slashes follows, as most do, the group takes its code.
+# SQL up to the next character that matters. Simple strings are skipped whole. If a placeholder
+# with no braces, templates or slashes follows, the group takes its code.
 _SQL = re.compile(
     rf"""(?: {_ORDINARY}
            | -(?!-) | /(?!\*) | \$(?!\{{) | \\\\ | \\(?!\$\{{)
@@ -39,7 +39,9 @@ _OPERATIONS = re.compile(r"(p(?:re|ost)_operations) \{")
 _LAST_WORD = re.compile(r"(?<![\w.])\w++\Z")
 _LABEL = r"""(?:"[^"\n]*+"|'[^'\n]*+')"""
 _INPUT = re.compile(rf"(?<![\w.])input\s*+({_LABEL}(?:\s*+,\s*+{_LABEL}){{0,2}})\Z")
-_LONGEST_INPUT_HEADER = 2200  # BigQuery's longest project, dataset and table names, and some.
+_LONGEST_INPUT_HEADER = (
+    2200  # BigQuery's longest project, dataset and table names, with room to spare.
+)
 
 
 class Script(Struct, gc=False):
@@ -58,7 +60,7 @@ class Jinja(Struct, gc=False):
 
 
 class Statement(Struct):
-    """SQL text and placeholders. All but a block's first start at their `---`."""
+    """SQL text and placeholders. Each statement after a block's first starts at its `---`."""
 
     offset: int
     pieces: list[str | Script | Jinja]
@@ -75,7 +77,7 @@ class Block(Struct):
 
 
 class Remark(Struct):
-    """Something that is allowed but seldom meant."""
+    """A warning about something that is allowed but is probably a mistake."""
 
     offset: int
     message: str
@@ -100,15 +102,15 @@ class SqlxError(Exception):
 
 
 def parse(text: str, *, jinja: bool = False) -> Sqlx:
-    """Split a file, in time that grows with its length, or raise SqlxError.
+    """Split a file in linear time, or raise SqlxError.
 
-    With `jinja`, the SQL comes as parts of a template, in which comments hold no tags.
+    With `jinja`, the SQL is returned as parts of a template, and tags in comments are escaped.
     """
     return _Lexer(text, jinja).parse()
 
 
 def backslash_remark(text: str, offset: int) -> Remark:
-    """Explain an escape that JavaScript reads otherwise than a regular expression would."""
+    """Warn of an escape that means one thing in a pattern and another in a JavaScript string."""
     escape = text[offset : offset + 2]
     gives = "a control character" if escape[1] in "b1234567" else f'"{escape[1]}"'
     fix = f"If the SQL needs the backslash, write \\{escape} or use String.raw`…`."
@@ -125,8 +127,8 @@ class _Lexer:
         self._taken = 0  # Text before this offset has gone into a piece, or been dropped.
         self._block = Block("", [Statement(0, [])])
         self._file = Sqlx([self._block])
-        self._keywords: set[str] = set()  # Of the blocks so far.
-        self._depth = 0  # Of SQL's own braces.
+        self._keywords: set[str] = set()  # The keywords of the blocks so far.
+        self._depth = 0  # How many of the SQL's own braces are open.
         self._raw = range(0)  # The offsets of the latest endraw tag, which may lie ahead.
 
     def parse(self) -> Sqlx:
@@ -201,7 +203,7 @@ class _Lexer:
         return end
 
     def _raw_tag(self, start: int, end: int) -> int:
-        """What is raw to Jinja is still SQLX. As a comment, the tag keeps its hold on spaces."""
+        """Turn the tag into a comment, which strips the same spaces. Raw text is still SQLX."""
         self._take(start, end)
         comment = "{#" + self._text[start + 2 : end - 2] + "#}"
         self._block.statements[-1].pieces.append(Jinja(start, comment))
@@ -230,7 +232,7 @@ class _Lexer:
         return end
 
     def _note_commented_blocks(self, start: int, end: int) -> None:
-        """Dataform finds a block after a `#`, and drops the one before it. Count it as empty."""
+        """Add an empty block for each after a `#`. Dataform sees it, and drops earlier ones."""
         for found in _OPERATIONS.finditer(self._text, start, end) if self._keywords else ():
             if found[1] in self._keywords:
                 self._file.blocks.append(Block(found[1], [Statement(start, [])], end=start))

@@ -1,4 +1,4 @@
-"""Gives SQLX and JavaScript their presets, and SQLX its parameters and its Jinja."""
+"""Renders the presets of SQLX and JavaScript, and the parameters and Jinja of SQLX."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -37,16 +37,16 @@ class SqlxParameters:
         self.templates: set[str] = set()  # The files whose Jinja has been rendered.
 
     def is_plain(self, text: str) -> bool:
-        """Say whether a text parses alike whatever the parameters and the presets are."""
+        """Say whether a text parses the same whatever the parameters and the presets are."""
         if self.has_jinja:
             return not (may_hold_jinja(text) or "preset" in text or "parameters" in text)
         return "{{" not in text and "preset" not in text
 
-    def take_over(self, earlier: "SqlxParameters", but: Collection[str]) -> None:
-        """Keep what an earlier compile found in all files but those."""
+    def inherit(self, earlier: "SqlxParameters", changed: Collection[str]) -> None:
+        """Keep what an earlier compile found in the files that have not changed."""
         self.configs = dict(earlier.configs)
-        self.uses = {path: uses for path, uses in earlier.uses.items() if path not in but}
-        self.templates = earlier.templates.difference(but)
+        self.uses = {path: uses for path, uses in earlier.uses.items() if path not in changed}
+        self.templates = earlier.templates.difference(changed)
 
     def parse(self, path: str, text: str) -> lexer.Sqlx:
         """Parse one of the project's files. Its preset must be known before its Jinja can run."""
@@ -71,7 +71,7 @@ class SqlxParameters:
         return template.parse(rendered.text)
 
     def add_presets(self, keys: Iterable[str]) -> None:
-        """Render the presets that JavaScript asked for in vain."""
+        """Render the presets that JavaScript asked for and did not find."""
         for key in keys:
             try:
                 self.configs[key] = {}
@@ -118,7 +118,7 @@ class SqlxParameters:
         return scope
 
     def _literal(self, path: str, parsed: lexer.Sqlx, key: str, is_required: bool) -> Any:
-        """Read a key of the config without running it. `parameters` is then taken out."""
+        """Read a key of the config without running it. `parameters` is also removed from it."""
         config = parsed.config
         if not config or key not in config.code:
             return None

@@ -1,8 +1,8 @@
 """Renders the Jinja of a parsed SQLX file.
 
 The file becomes one template, with a mark for each thing that is not SQL: a block, a `---`, a
-piece of JavaScript. It is put together again from the marks that come out. All else that comes out
-is SQL or the inside of a string, so no parameter's value can become a placeholder or a block.
+piece of JavaScript. The file is rebuilt from the marks in the output. The rest of the output is SQL
+or the contents of a string, so no parameter's value can become a placeholder or a block.
 """
 
 import json
@@ -21,7 +21,7 @@ _SECRET = os.urandom(8)
 
 
 class _Mark(NamedTuple):
-    """`then` says what the text after it is: SQL, a whole string, or a part of a template's."""
+    """`then` says what follows the mark: SQL, a quoted string, or part of a template literal."""
 
     offset: int
     kind: Literal["block", "own", "separator", "config", "js", "placeholder", "code"]
@@ -31,7 +31,7 @@ class _Mark(NamedTuple):
 
 
 class SqlxTemplate:
-    """`source` has the lines of the file, so that Jinja's errors need no translating."""
+    """A file as a template. `source` keeps the file's line numbers, for Jinja's errors."""
 
     def __init__(self, sqlx: Sqlx, text: str) -> None:
         self._sqlx = sqlx
@@ -108,7 +108,7 @@ def _flow_of(sqlx: Sqlx) -> Iterator[_Mark | Jinja]:
 def _script_flow(
     script: Script, kind: Literal["config", "placeholder"], opening: int
 ) -> Iterator[_Mark | Jinja]:
-    """Yield JavaScript as marks, and between them the insides of its strings that hold Jinja."""
+    """Yield JavaScript as marks, and between them the contents of strings that hold Jinja."""
     code, base = script.code, script.offset + opening
     lexer = JsLexer(code)
     lexer.closing_brace(0)

@@ -1,1 +1,1 @@
-"""A compiler that stays between edits, and redoes only what each reaches. Start at compiler.py."""
+"""Compiles again after an edit, and redoes only what the edit affects. Start at compiler.py."""

@@ -1,4 +1,4 @@
-"""Tells JavaScript that can neither read nor change shared state from JavaScript that might.
+"""Decides whether JavaScript is inert: whether it can neither read nor change shared state.
 
 Inert code is literals, and calls of the context's own functions, such as `ref("orders")`. Anything
 with another name in it is taken to be active.
@@ -28,11 +28,13 @@ _TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]++|\\.|\$(?!\{))*+(`|\$\{)", re.DOTALL)
 def active_code(sqlx: Sqlx) -> list[object]:
     """Return a file's active code, in the blocks that run it.
 
-    If two versions of a file give the same, then each does to other files what the other does.
+    Two versions of a file with the same active code have the same effect on other files.
     """
     scripts = [script.code for script in sqlx.scripts]
     mentioned = {word for code in scripts for word in _WORD.findall(code)}
-    names = frozenset() if "ctx" in mentioned else _CONTEXT - mentioned  # A js block may hide one.
+    names = (
+        frozenset() if "ctx" in mentioned else _CONTEXT - mentioned
+    )  # A js block may shadow one.
     config = sqlx.config.code if sqlx.config else ""
     active: list[object] = [scripts, "" if is_inert(config, frozenset()) else config]
     for block in sqlx.blocks:

@@ -33,7 +33,7 @@ class Action {
   tags = [];
   /** @type {Reference[]} Dependencies as the config lists them. */
   references = [];
-  /** @type {Map<Action, boolean | undefined>} Dependencies found, and whether their assertions count. */
+  /** @type {Map<Action, boolean | undefined>} Each dependency, and whether its assertions count. */
   parents = new Map();
   /** @type {Sql} */
   sql;
@@ -43,7 +43,7 @@ class Action {
   preOps = [];
   /** @type {Sql[]} */
   postOps = [];
-  /** @type {string | undefined} A notebook's cells, a data preparation's steps or just-in-time code. */
+  /** @type {string | undefined} A notebook, a data preparation or just-in-time code. */
   contents;
   isJustInTime = false;
   /** @type {string | undefined} Its name as one of SAYN's tasks. */
@@ -152,7 +152,7 @@ function oneOf(types, type) {
 }
 
 /**
- * Return the items of a list, which may be one item alone or may hold lists.
+ * Return a value as a list. It may be a single item, a list, or a list of lists.
  * @param {unknown} value
  * @returns {any[]}
  */
@@ -162,7 +162,7 @@ function listOf(value) {
 }
 
 /**
- * Any text is true to JavaScript. "False" is how Jinja writes false; Python refuses its like.
+ * Read a flag. Jinja writes false as "False". Text such as "no" is kept, for Python to refuse.
  * @param {unknown} value
  */
 function flagOf(value) {

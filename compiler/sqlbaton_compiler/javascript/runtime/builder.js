@@ -104,7 +104,7 @@ class Builder {
     return this.#action.file;
   }
 
-  /** The part of Dataform's inner record that packages read. */
+  /** The part of Dataform's internal record that packages read. */
   get proto() {
     const { type, target, tags, file, config, references } = this.#action;
     const fields = { ...config, type, target, tags, fileName: file, dependencyTargets: references };

@@ -1,11 +1,11 @@
-// start_dt, end_dt and full_load, among the project's vars.
+// Adds start_dt, end_dt and full_load to the project's vars.
 
 const { progress } = require("./faults.js");
 
 /**
- * Add the built-ins to the vars, where a loop over the vars does not see them.
+ * Add the built-ins to the vars, hidden from a loop over the vars.
  *
- * A plain project finds those that no flag has set only where javascript/built_ins.py grants them.
+ * Without parameters, a file sees a default value only if javascript/built_ins.py grants it.
  * @param {import("./main.js").Job} job
  * @param {object} vars
  * @param {{ wasRead: boolean }} clock
@@ -31,7 +31,7 @@ function exposeBuiltIns({ built_in, defaulted, is_plain, granted }, vars, clock)
     const set = (value) => Reflect.defineProperty(vars, name, { value, writable: true });
     Reflect.defineProperty(vars, name, { get: () => read(name), set, configurable: true });
   }
-  // Unlike a getter, a prototype hears of a read and leaves `"start_dt" in vars` false.
+  // Unlike a getter, a prototype can see a read and still leave `"start_dt" in vars` false.
   const listener = new Proxy(Object.prototype, {
     get: (target, key, receiver) =>
       typeof key === "string" && withheld.includes(key)

@@ -62,7 +62,7 @@ function defineChecks(session, parent) {
  * Index the actions defined since the last call, and return them in Dataform's order of rendering,
  * which projects that pass values through globals rely on.
  * @param {Session} session
- * @param {boolean} isLate A js block defined them, and it runs once for each part of its file.
+ * @param {boolean} isLate Whether a js block defined them. It runs again for each block of SQL.
  */
 function admit(session, isLate) {
   const admitted = [];
@@ -135,7 +135,7 @@ function dependenciesOf(action, assertions) {
 }
 
 /**
- * Render every action but the unit tests, which are returned.
+ * Render the actions. Unit tests are only listed, since they need every action.
  * @param {Session} session
  */
 function renderActions(session) {
@@ -189,7 +189,7 @@ class DraftWriter {
       test: [subject, found.rendering, found.existing, found.expected],
       test_of: found.subject.origin[0],
       inputs: found.given,
-      unfed: found.unfed,
+      missing_inputs: found.missingInputs,
     });
   }
 

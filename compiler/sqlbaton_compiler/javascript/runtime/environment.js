@@ -1,4 +1,4 @@
-// What a project sees of the world: Node's usual globals with nothing in them, and a fixed clock.
+// The globals that a project sees: empty versions of Node's usual ones, and a fixed clock.
 
 /**
  * Make every reading of the time give one instant, and note whether there was a reading.
@@ -35,7 +35,7 @@ function stopClock(nowMs) {
 
 /** @param {number} nowMs */
 function prepare(nowMs) {
-  // Dataform has none of these, and each is a way round the clock or past the end of the compile.
+  // Dataform has none of these, and each could read the real clock or run after the compile.
   for (const name of ["Temporal", "WebAssembly", "setTimeout", "clearTimeout"]) {
     Object.assign(globalThis, { [name]: undefined });
   }

@@ -5,12 +5,12 @@ const { framesOf } = require("./scripts.js");
 /**
  * @typedef {[file: string, line: number | null]} Place
  * @typedef {object} Details
- * @property {string} [code] Of the diagnostic, if "invalid-definition" says too little.
+ * @property {string} [code] The diagnostic's code. The default is "invalid-definition".
  * @property {string} [fix]
  * @property {string} [near] A word that marks the faulty line.
  * @property {string} [unknown] A name that no action has, for Python to suggest the nearest.
- * @property {string} [unreadable] A file or a package that Python may know a fault of.
- * @property {string} [unparsed] A file with a syntax error, which only Python can ask V8 to place.
+ * @property {string} [unreadable] A file or a package that Python may have failed to read.
+ * @property {string} [unparsed] A file with a syntax error, for Python to find the line of.
  * @property {string} [returned] A SQLX file whose js block returned.
  */
 
@@ -21,7 +21,7 @@ const detailsOf = new WeakMap();
  * @param {any} error
  * @param {Details} details
  */
-function detailed(error, details) {
+function withDetails(error, details) {
   detailsOf.set(error, details);
   return error;
 }
@@ -34,7 +34,7 @@ class Fault extends Error {
    */
   constructor(message, details) {
     super(message);
-    detailed(this, details);
+    withDetails(this, details);
   }
 }
 
@@ -63,27 +63,27 @@ function messageOf(error) {
   return typeof error === "string" ? error : `${JSON.stringify(error)} was thrown.`;
 }
 
-// Python reads this memory as the code runs. It has an offset in the file at work, or 0 if none is
-// known, and then the file's name, ended by a zero.
+// Python reads this memory while the code runs, to name the place if a limit is passed. It holds an
+// offset in the running file, or 0 if none is known, and then the file's name, ended by a zero.
 const memory = new SharedArrayBuffer(2048);
-const offsetAtWork = new Uint32Array(memory, 0, 1);
-const beacon = new Uint16Array(memory, 4);
-let fileAtWork = "";
+const runningOffset = new Uint32Array(memory, 0, 1);
+const runningName = new Uint16Array(memory, 4);
+let runningFile = "";
 
 const progress = {
-  beacon: memory,
+  memory,
   set offset(/** @type {number} */ offset) {
-    offsetAtWork[0] = offset;
+    runningOffset[0] = offset;
   },
   get file() {
-    return fileAtWork;
+    return runningFile;
   },
   set file(path) {
-    offsetAtWork[0] = 0;
-    if (path === fileAtWork) return;
-    fileAtWork = path;
-    for (let at = 0; at < path.length; at++) beacon[at] = path.charCodeAt(at);
-    beacon[path.length] = 0;
+    runningOffset[0] = 0;
+    if (path === runningFile) return;
+    runningFile = path;
+    for (let at = 0; at < path.length; at++) runningName[at] = path.charCodeAt(at);
+    runningName[path.length] = 0;
   },
 };
 
@@ -104,4 +104,4 @@ function attempt(origin, work) {
   }
 }
 
-module.exports = { Fault, PastLimit, attempt, detailed, faults, progress, report };
+module.exports = { Fault, PastLimit, attempt, faults, progress, report, withDetails };

@@ -8,7 +8,7 @@ const tracing = { isOn: false };
 let fillings = [];
 /** @type {string[]} The statements that those blocks gave. */
 let statements = [];
-/** How many blocks are being filled. A placeholder may render another block, as a test's `ref` does. */
+/** How many blocks are being filled. In a test, `ref` fills another block. */
 let depth = 0;
 
 /**

@@ -140,7 +140,7 @@ function wellFormed(json) {
 const parts = [];
 
 module.exports = {
-  beacon: progress.beacon,
+  progress: progress.memory,
   /** Python passes JSON to this function, which is faster than having V8 parse it as code. */
   accept(/** @type {string} */ part) {
     parts.push(JSON.parse(part));

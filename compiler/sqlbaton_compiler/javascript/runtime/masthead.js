@@ -1,4 +1,4 @@
-// Stands in for Masthead's reservations package, under both of its names.
+// Replaces Masthead's reservations package, under both of its names.
 
 const { Fault } = require("./faults.js");
 const { ACTION } = require("./rendering.js");

@@ -1,6 +1,6 @@
 // `require`, over the files that Python handed in. Nothing else of the host can be reached.
 
-const { Fault, detailed, progress } = require("./faults.js");
+const { Fault, progress, withDetails } = require("./faults.js");
 const { dirname, join } = require("./paths.js");
 const { compileOne, compileTogether } = require("./scripts.js");
 
@@ -22,13 +22,13 @@ class Modules {
   /** @type {Map<Source, Function>} */
   #precompiled = new Map();
 
-  /** Folders and packages that a `require` looked for in vain. Python may yet have them. */
+  /** Folders and packages that a `require` did not find. Python may be able to supply them. */
   missed = { folders: new Set(), packages: new Set() };
 
   /**
    * @param {Source[]} sources
    * @param {Map<string, unknown>} builtIn Modules that need no file, by name.
-   * @param {(path: string, plainSql: PlainSql) => object} sqlxFor What a translated SQLX file calls.
+   * @param {(path: string, plainSql: PlainSql) => object} sqlxFor Makes the `$sqlx` of a SQLX file.
    */
   constructor(sources, builtIn, sqlxFor) {
     this.sources = new Map(sources.map((source) => [source[0], source]));
@@ -123,8 +123,8 @@ class Modules {
     const source = this.#source(path);
     const [, kind, text, plainSql] = source;
     if (kind === "unreadable") {
-      // Projects tell a broken optional file from an absent one by this type.
-      throw detailed(new SyntaxError(text), { unreadable: path });
+      // Projects use this type to distinguish a broken optional file from an absent one.
+      throw withDetails(new SyntaxError(text), { unreadable: path });
     }
     if (kind === "json") {
       module.exports = JSON.parse(text);
@@ -162,7 +162,7 @@ function compile(path, code) {
   try {
     return compileOne([path, code]);
   } catch (error) {
-    throw detailed(error, { unparsed: path });
+    throw withDetails(error, { unparsed: path });
   }
 }
 

@@ -19,7 +19,7 @@ function referenceOf(...args) {
   const parts = args.length === 1 && Array.isArray(args[0]) ? args[0] : args;
   const first = parts[0];
   if (parts.length === 1 && typeof first?.name === "string") {
-    // Projects pass whole configs here, so other keys are let by. This one would lose edges.
+    // Projects pass whole configs here, so unknown keys are ignored. This typo would lose edges.
     const near = Object.keys(first).find((key) => MISSPELT_ASSERTIONS.test(key));
     if (near) {
       const fix = 'Did you mean "includeDependentAssertions"?';
@@ -82,7 +82,7 @@ function affixed(name, slot, prefix, suffix, override) {
 /** Finds actions by the names that they were given, before any suffix or prefix. */
 class Index {
   /**
-   * Each action under "name" and "schema\nname". The few that share the second are filtered.
+   * Each action under "name" and "schema\nname". A project is matched by filtering these.
    * @type {Map<string, Action[]>}
    */
   #actions = new Map();

@@ -59,7 +59,7 @@ function parse(path) {
 }
 
 /**
- * Return what a file names its action or its global: its own name, up to the first dot.
+ * Return a file's name up to the first dot, which is the name of its action or its global.
  * @param {string} path
  */
 function stem(path) {

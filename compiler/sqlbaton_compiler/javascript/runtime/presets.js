@@ -1,7 +1,10 @@
-// Puts a preset under a config. Python has merged each preset with its own and rendered its Jinja.
+// Merges a preset into a config. Python has already merged nested presets and rendered their Jinja.
 
 const presets = {
-  /** @type {Record<string, Record<string, any>>} By preset, file and action: Jinja may read `task.name`. */
+  /**
+   * By preset, file and action, since Jinja may read `task.name`.
+   * @type {Record<string, Record<string, any>>}
+   */
   rendered: {},
   /** @type {Set<string>} Python renders these, and runs the project again. */
   missed: new Set(),
@@ -19,10 +22,10 @@ const SYNONYMS = { dataset: "schema", project: "database", dependencyTargets: "d
 /**
  * Give each setting one spelling, so that a preset and a config meet on the same key.
  * @param {Record<string, any>} config
- * @param {boolean} isTest Its `dataset` is what it tests.
+ * @param {boolean} isTest In a test, `dataset` names the action under test.
  * @returns {Record<string, any>}
  */
-function respelt(config, isTest) {
+function withStandardKeys(config, isTest) {
   return Object.entries(config).reduce((all, [key, value]) => {
     if (key === "bigquery" && isMapping(value)) return merged(all, value);
     return merged(all, { [(!isTest && SYNONYMS[key]) || key]: value });
@@ -58,7 +61,7 @@ function withPreset(config, file, name, type) {
   if (!presets.rendered[key]) presets.missed.add(key);
   const inherited = presets.rendered[key] ?? {};
   const isTest = (own.type ?? inherited.type ?? type) === "test";
-  return merged(respelt(inherited, isTest), respelt(own, isTest));
+  return merged(withStandardKeys(inherited, isTest), withStandardKeys(own, isTest));
 }
 
 module.exports = { presets, withPreset };

@@ -1,4 +1,4 @@
-// Turns an action's SQL into text, by calling it with a context: `ref`, `self`, `when` and the rest.
+// Turns an action's SQL into text, by calling it with a context: `ref`, `self` and the rest.
 
 const { Fault, report } = require("./faults.js");
 const { dotted, finalTarget, referenceOf } = require("./names.js");
@@ -18,7 +18,7 @@ const ACTION = Symbol("action");
  * @param {Session} session
  * @param {Action} action
  * @param {boolean} isIncremental
- * @param {(found: Action, isDependency: boolean) => string} sqlFor What stands for another action.
+ * @param {(found: Action, isDependency: boolean) => string} sqlFor Gives the SQL for a `ref`.
  */
 function contextOf(session, action, isIncremental, sqlFor) {
   const own = () => finalTarget(action, session.settings);
@@ -98,7 +98,7 @@ function statementsOf(sql, context) {
  */
 function render(session, action, isIncremental) {
   const context = contextOf(session, action, isIncremental, (found, isDependency) => {
-    if (found.type === "inline") return inlined(session, found, isDependency ? action : found);
+    if (found.type === "inline") return subqueryOf(session, found, isDependency ? action : found);
     if (found !== action && found.type === "operations" && !found.config.hasOutput) {
       const fix = 'Set "hasOutput: true" on it, or list it under "dependencies" instead.';
       const message = `The operation "${dotted(found.target)}" has no output to name.`;
@@ -123,12 +123,12 @@ function render(session, action, isIncremental) {
 }
 
 /**
- * Return the subquery that stands for an inline table, whose reader takes on its dependencies.
+ * Return an inline table as a subquery, and add the table's dependencies to its reader.
  * @param {Session} session
  * @param {Action} table
  * @param {Action} reader
  */
-function inlined(session, table, reader) {
+function subqueryOf(session, table, reader) {
   const [statements] = render(session, table, false);
   for (const parent of table.parents.keys()) reader.dependOn(parent, {});
   return `(${statements.join("")}\n)`;

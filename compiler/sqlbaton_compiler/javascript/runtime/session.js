@@ -21,12 +21,13 @@ class Session {
   index = new Index();
   /** @type {Map<string, Action>} By the names that SAYN gives them. */
   tasks = new Map();
-  /** Tables that tasks write without building them. Python knows which tasks. */
+  /** Tables that tasks declare as outputs. Python links them to their tasks. */
   outputs = new Index();
-  /** Names of SQLX files that failed to load. A reference to one is not a second fault. */
+  /** Names of SQLX files that failed to load. A reference to one adds no second error. */
   broken = new Set();
-  /** Files with a reference that found nothing, and files with one that found an inline table. */
+  /** Files with a reference that found nothing. */
   unlinked = new Set();
+  /** Files with a reference to an inline table. */
   inlining = new Set();
   /** Whether the project has read `dataform.actions`. */
   wereListed = false;

@@ -136,8 +136,8 @@ class SqlxFile {
   }
 
   /**
-   * Stand for a block that Dataform drops. Running it could delete rows that production keeps, and
-   * dropping it would hide what its author meant, so it must hold no SQL.
+   * Report a block that Dataform drops, if it has any SQL. Running the block could delete rows that
+   * production keeps, and dropping it silently would hide the mistake.
    * @param {string} keyword
    * @param {number} block
    */

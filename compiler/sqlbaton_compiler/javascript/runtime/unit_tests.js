@@ -37,7 +37,7 @@ function renderTest(session, test) {
   const inputs = new Map(
     test.inputs.flatMap(([name, sql]) => session.index.find(name).map((found) => [found, sql])),
   );
-  // An input that can only mean a subject that keeps its rows gives those that it already holds.
+  // If the subject keeps its rows, an input that names only the subject gives its existing rows.
   const keepsRows = ["incremental", "snapshot"].includes(subject.type);
   const [, existing] =
     test.inputs.findLast(([name]) => {
@@ -54,8 +54,8 @@ function renderTest(session, test) {
   /** @type {Record<string, string>} */
   const given = {};
   /**
-   * Python finds each input by its text, to give it its table's columns and alias. The tabs tell
-   * it from equal text elsewhere. As white space, they leave the query the same as Dataform's.
+   * Python finds each input by its text, to add its table's columns and alias. The tabs make that
+   * text unique. They are white space, so the query is still the same as Dataform's.
    * @param {Action} action
    */
   const subqueryOf = (action) => {
@@ -80,19 +80,19 @@ function renderTest(session, test) {
   const missing = new Set();
   const mocked = contextOf(session, standIn, isIncremental, sqlFor);
   const query = statementsOf(subject.sql, mocked).join("");
-  // Python tells which of these are read as tables. An operation may define a function.
-  const unfed = Array.from(missing, (each) => [nameOf(each), each.target.name, each.type]);
-  // These need no inputs until they are run, and most tests never run them.
+  // Python decides which of these are read as tables. An operation may define a function.
+  const missingInputs = Array.from(missing, (each) => [nameOf(each), each.target.name, each.type]);
+  // The operations need no inputs until they are run, and most tests never run them.
   const rendering = [
     [query],
     statementsOf([...subject.preOps, ...standIn.preOps], mocked),
     statementsOf([...subject.postOps, ...standIn.postOps], mocked),
     statementsOf(standIn.where || subject.where, mocked),
   ];
-  // A function may read the others.
+  // The query may call a function that reads the unused inputs.
   for (const action of inputs.keys()) if (!given[nameOf(action)]) subqueryOf(action);
   const [stored, expected] = [existing ?? "", test.sql].map(text);
-  return { subject, rendering, existing: stored, expected, given, unfed };
+  return { subject, rendering, existing: stored, expected, given, missingInputs };
 }
 
 module.exports = { renderTest };

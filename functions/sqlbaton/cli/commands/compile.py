@@ -48,7 +48,7 @@ from sqlbaton_compiler.model.selectors import selectors_for
 )
 @click.option("--quiet", is_flag=True, help="Print only the totals.")
 @click.option("--verbose", is_flag=True, help="Also print each action's file and dependencies.")
-@click.option("--watch", is_flag=True, help="Go on after each save, as `sqlbaton watch` does.")
+@click.option("--watch", is_flag=True, help="Compile after each save, as `sqlbaton watch` does.")
 @compile_options
 def compile_command(
     root: Path,
@@ -108,7 +108,7 @@ def compile_command(
 
 
 def _print_sql(actions: Sequence[Action], full_load: bool) -> None:
-    """One query is printed bare, for a pipe. Several are printed as a script, under their names."""
+    """Print one query alone, for a pipe. Print several as a script, each under its name."""
     jobs = [job for action in actions for job in _titled_jobs(action, full_load)]
     if not jobs:
         fix = "Choose a table, a view, an assertion or operations."
@@ -117,7 +117,7 @@ def _print_sql(actions: Sequence[Action], full_load: bool) -> None:
     text = scripts[0][1]
     if len(scripts) > 1:
         text = "\n\n".join(f"-- {' '.join(title.split())}\n{sql}\n;" for title, sql in scripts)
-    # Only a terminal can be driven by a control character. A pipe gets the SQL as it is.
+    # Control characters could drive a terminal. A pipe gets the SQL unchanged.
     click.echo(printable(text) if sys.stdout.isatty() else text, color=True)
 
 

@@ -7,6 +7,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 _NEEDED_BY_PYTHON = ("LD_LIBRARY_PATH", "SYSTEMROOT")
+# Like `python -m`, but faster: it collects garbage seldom, and keeps asyncio from loading TLS.
+_START = """import gc, runpy, sys
+gc.set_threshold(100_000)
+sys.modules["ssl"] = None
+runpy.run_module(sys.argv[1], run_name="__main__", alter_sys=True)"""
 
 
 def child_environment(inherited: Iterable[str] = ()) -> dict[str, str]:
@@ -18,7 +23,7 @@ def child_environment(inherited: Iterable[str] = ()) -> dict[str, str]:
 
 def start_process(module: str, settings: Mapping[str, str]) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", "-S", "-m", module],
+        [sys.executable, "-P", "-S", "-c", _START, module],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

@@ -9,7 +9,7 @@ from sqlbaton_compiler.model.graph import Build, Increment, TableOptions
 from sqlbaton_compiler.sql.conditions import MalformedCondition, names_in
 from sqlbaton_compiler.sql.partitions import PSEUDO_COLUMNS, Partitioning
 from sqlbaton_compiler.sql.quoting import unquote
-from sqlbaton_compiler.sql.tokens import has_code, is_name, keywords, tokens
+from sqlbaton_compiler.sql.tokens import has_code, is_name, keywords, tokens, tokens_and_comments
 
 # The aliases that a project's predicates use for a stored row and a new row.
 OLD = "DATAFORM_DEST"
@@ -89,7 +89,7 @@ def _condition_faults(increment: Increment) -> Iterator[ConfigError]:
 def _names_all(query: str, keys: Sequence[str]) -> bool:
     """Say whether a query names every key. Most keys are near the top, so this stops early."""
     wanted = {column_path(key)[0].upper() for key in keys}
-    for token in tokens(query) if wanted else ():
+    for token in tokens_and_comments(query) if wanted else ():
         if (word := token[0].upper()) in wanted and is_name(token, word):
             wanted.remove(word)
             if not wanted:

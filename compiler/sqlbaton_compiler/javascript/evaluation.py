@@ -1,6 +1,6 @@
 """Runs a project's includes and definitions, and returns drafts of its actions."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import UTC
 from posixpath import dirname
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from sqlbaton_compiler.settings.configuration import Configuration
 from sqlbaton_compiler.sqlx.rendering import SqlxParameters
 
 _MAX_ROUNDS_FOR_PRESETS = 5
-_MODULES_PER_BATCH = 100
+_MODULES_PER_BATCH = 200
 
 
 class WarmContext(NamedTuple):
@@ -165,12 +165,12 @@ def _run(
         raise UserError(Diagnostic(message, fix, code="javascript-result")) from error
 
 
-def _encode(job: Job, modules: list[Source]) -> list[bytes]:
-    """Return the job, and then its modules in batches, which reach V8 faster than one text."""
-    starts = range(0, len(modules), _MODULES_PER_BATCH)
-    batches = [modules[start : start + _MODULES_PER_BATCH] for start in starts]
+def _encode(job: Job, modules: list[Source]) -> Iterator[bytes]:
+    """Yield the job, and then its modules in batches, which reach V8 faster than one text."""
     try:
-        return [msgspec.json.encode(part) for part in (job, *batches)]
+        yield msgspec.json.encode(job)
+        for start in range(0, len(modules), _MODULES_PER_BATCH):
+            yield msgspec.json.encode(modules[start : start + _MODULES_PER_BATCH])
     except UnicodeEncodeError as error:
         message = f"{error.object[:200]!a} is not valid Unicode."
         raise UserError(
@@ -178,10 +178,10 @@ def _encode(job: Job, modules: list[Source]) -> list[bytes]:
         ) from error
 
 
-def _decode(parts: list[bytes]) -> Outcome:
+def _decode(parts: Iterator[bytes]) -> Outcome:
     """The first part is the outcome without its drafts. The others have a draft on each line."""
-    outcome = msgspec.json.decode(parts[0], type=Outcome)
+    outcome = msgspec.json.decode(next(parts, b""), type=Outcome)
     decoder = msgspec.json.Decoder(Draft)
-    for part in parts[1:]:
+    for part in parts:
         outcome.drafts += decoder.decode_lines(part)
     return outcome

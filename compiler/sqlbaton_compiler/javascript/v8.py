@@ -6,8 +6,9 @@ V8 needs its own process because it aborts on some allocations, and cannot be in
 import atexit
 import pickle
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from sqlbaton_compiler.processes import start_process, stop_process
@@ -36,38 +37,38 @@ def warm_up(processes: int = 1) -> None:
 
 
 def run(
-    job: list[bytes],
+    job: Iterable[bytes],
     time_limit_seconds: float,
     memory_limit_mb: int,
     meanwhile: Callable[[], None] | None = None,
-) -> list[bytes]:
-    """Give runtime/main.js the parts of a job, and return the parts of its outcome. All are JSON.
+) -> Iterator[bytes]:
+    """Send runtime/main.js the parts of a job, and yield the parts of its outcome. All are JSON.
 
     `meanwhile` is called many times a second. If it raises, the job is killed.
     """
-    return list(_ask("run", job, time_limit_seconds, memory_limit_mb, meanwhile=meanwhile))
+    return _ask(chain([("run", time_limit_seconds, memory_limit_mb)], job, [None]), meanwhile)
 
 
 def syntax_errors(scripts: Iterable[str]) -> list[tuple[int, str] | None]:
     """Return the line and message of each script's syntax error. No script is run."""
-    errors: list[tuple[int, str] | None] = _ask("check", list(scripts))
-    return errors
+    return list(_ask([("check", list(scripts))]))
 
 
 def call(function: str, argument: str, time_limit_seconds: float, memory_limit_mb: int) -> str:
     """Call a function of text, given as source. Its context is kept for the next call."""
-    result: str = _ask("call", function, argument, time_limit_seconds, memory_limit_mb)
-    return result
+    return "".join(_ask([("call", function, argument, time_limit_seconds, memory_limit_mb)]))
 
 
-def _ask(*request: object, meanwhile: Callable[[], None] | None = None) -> Any:
+def _ask(messages: Iterable[object], meanwhile: Callable[[], None] | None = None) -> Iterator[Any]:
+    """Send the messages of one request, and yield the parts of the answer as they arrive."""
     process = _take()
     assert process.stdin
     assert process.stdout
     file, offset, reason = "", 0, "ended V8, most likely by asking for too much memory at once"
     try:
         with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError):
-            pickle.dump(request, process.stdin)
+            for message in messages:
+                pickle.dump(message, process.stdin)
             process.stdin.flush()
             while True:
                 match pickle.load(process.stdout):
@@ -76,9 +77,11 @@ def _ask(*request: object, meanwhile: Callable[[], None] | None = None) -> Any:
                             meanwhile()
                     case "stopped", str(reason):
                         break
-                    case "done", answer:
+                    case "part", part:
+                        yield part
+                    case ("done",):
                         _idle.append(process)
-                        return answer
+                        return
         raise Stopped(reason, file, offset)
     except BaseException:
         stop_process(process)

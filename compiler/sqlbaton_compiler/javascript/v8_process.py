@@ -7,6 +7,7 @@ import pickle
 import re
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -32,18 +33,17 @@ _WATCH_INTERVAL_SECONDS = 0.01
 _SYNTAX_ERROR = re.compile(r"[^:\n]*:(\d+): (SyntaxError: .*)")
 
 
-async def _run(job: list[bytes], time_limit_seconds: float, memory_limit_mb: int) -> None:
+async def _run(time_limit_seconds: float, memory_limit_mb: int) -> None:
     with py_mini_racer.mini_racer() as context:
         context.eval(_runtime())
         accept = cast(JSFunction, context.eval("$compiler.accept"))
-        for part in job:
+        while part := pickle.load(sys.stdin.buffer):
             accept(part.decode())
-        job.clear()  # The outcome can reuse its memory.
         progress = cast(memoryview, context.eval("$compiler.progress"))
         parts = await _within_limits(
             context, "$compiler.run()", progress, time_limit_seconds, memory_limit_mb
         )
-        _send("done", [part.encode() for part in parts])
+        _answer(part.encode() for part in parts)
 
 
 async def _call(
@@ -65,7 +65,7 @@ async def _call(
     result = await _within_limits(
         contexts[source][0], script, no_progress, seconds, memory_limit_mb
     )
-    _send("done", str(result))
+    _answer([str(result)])
 
 
 async def _within_limits(
@@ -109,7 +109,7 @@ async def _watch(
 
 def _check(scripts: list[str]) -> None:
     with MiniRacer() as context:
-        _send("done", [_syntax_error(context, script) for script in scripts])
+        _answer(_syntax_error(context, script) for script in scripts)
 
 
 def _syntax_error(context: MiniRacer, script: str) -> tuple[int, str] | None:
@@ -119,6 +119,12 @@ def _syntax_error(context: MiniRacer, script: str) -> tuple[int, str] | None:
         if found := _SYNTAX_ERROR.match(str(error)):
             return int(found[1]), found[2]
     return None
+
+
+def _answer(parts: Iterable[object]) -> None:
+    for part in parts:
+        _send("part", part)
+    _send("done")
 
 
 def _send(*message: object) -> None:
@@ -164,8 +170,8 @@ def _serve() -> None:
     loop = asyncio.Runner()  # A context belongs to the loop that made it.
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         match pickle.load(sys.stdin.buffer):
-            case "run", job, time_limit_seconds, memory_limit_mb:
-                asyncio.run(_run(job, time_limit_seconds, memory_limit_mb))
+            case "run", time_limit_seconds, memory_limit_mb:
+                asyncio.run(_run(time_limit_seconds, memory_limit_mb))
             case "check", scripts:
                 _check(scripts)
             case "call", source, argument, time_limit_seconds, memory_limit_mb:

@@ -11,7 +11,7 @@ def run_without(characters: str) -> str:
 
 
 # Code up to the next character that matters. Simple strings are skipped whole.
-SIMPLE_CODE = r"""(?:[^{}`'"/]++|"[^"\\\n{]*+"|'[^'\\\n{]*+')*+"""
+SIMPLE_CODE = r"""[^{}`'"/]*+(?:(?:"[^"\\\n{]*+"|'[^'\\\n{]*+')[^{}`'"/]*+)*+"""
 _CODE = re.compile(SIMPLE_CODE)
 # An unclosed string, pattern or comment still matches, which keeps the scan linear.
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?""", re.DOTALL)

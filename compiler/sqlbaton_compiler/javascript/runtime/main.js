@@ -41,7 +41,7 @@ const { SqlxFile } = require("./sqlx.js");
  * @property {string} [task]
  */
 
-const DRAFTS_PER_BATCH = 100;
+const DRAFTS_PER_BATCH = 200;
 const ESCAPES = /\\(?:\\|(ud[89a-f]..))/g;
 
 /**

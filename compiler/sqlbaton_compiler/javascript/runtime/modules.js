@@ -9,6 +9,7 @@ const { compileOne, compileTogether } = require("./scripts.js");
  * @typedef {"script" | "json" | "unreadable"} Kind
  * @typedef {[path: string, kind: Kind, text: string, plainSql: PlainSql | null]} Source
  * @typedef {{ exports: any, failure?: unknown }} Module
+ * @typedef {{ source: Source, script: Function | null, module: Module | null }} File
  */
 
 const ENDINGS = ["", ".js", ".json", ".cjs", ".sql", ".sqlx", ".yaml", ".yml"];
@@ -17,10 +18,8 @@ const RELATIVE = /^\.\.?(\/|$)/;
 const PACKAGE_NAME = /^(@[^/]+\/)?[^./][^/]*/;
 
 class Modules {
-  /** @type {Map<string, Module>} */
-  #loaded = new Map();
-  /** @type {Map<Source, Function>} */
-  #precompiled = new Map();
+  /** @type {Map<string, File>} */
+  #files = new Map();
 
   /** Folders and packages that a `require` did not find. Python may be able to supply them. */
   missed = { folders: new Set(), packages: new Set() };
@@ -31,7 +30,8 @@ class Modules {
    * @param {(path: string, plainSql: PlainSql) => object} sqlxFor Makes the `$sqlx` of a SQLX file.
    */
   constructor(sources, builtIn, sqlxFor) {
-    this.sources = new Map(sources.map((source) => [source[0], source]));
+    for (const source of sources)
+      this.#files.set(source[0], { source, script: null, module: null });
     this.builtIn = builtIn;
     this.sqlxFor = sqlxFor;
   }
@@ -41,11 +41,11 @@ class Modules {
    * @param {string[]} paths
    */
   precompile(paths) {
-    const sqlx = paths.map((path) => this.#source(path)).filter((source) => source[3]);
+    const sqlx = paths.map((path) => this.#file(path)).filter(({ source }) => source[3]);
     for (let start = 0; start < sqlx.length; start += BATCH_SIZE) {
       const batch = sqlx.slice(start, start + BATCH_SIZE);
-      const functions = compileTogether(batch.map((source) => [source[0], source[2]]));
-      functions.forEach((compiled, index) => this.#precompiled.set(batch[index], compiled));
+      const functions = compileTogether(batch.map(({ source }) => [source[0], source[2]]));
+      functions.forEach((script, index) => (batch[index].script = script));
     }
   }
 
@@ -54,13 +54,14 @@ class Modules {
    * @param {string} path
    */
   load(path) {
-    let module = this.#loaded.get(path);
+    const file = this.#file(path);
+    let { module } = file;
     if (!module) {
-      this.#loaded.set(path, (module = { exports: {} }));
+      module = file.module = { exports: {} };
       const caller = progress.file;
       progress.file = path;
       try {
-        this.#run(path, module);
+        this.#run(file, module);
       } catch (error) {
         module.failure = error;
       }
@@ -96,32 +97,31 @@ class Modules {
   }
 
   /** @param {string} path */
-  #source(path) {
-    return /** @type {Source} */ (this.sources.get(path));
+  #file(path) {
+    return /** @type {File} */ (this.#files.get(path));
   }
 
   /** @param {string} base */
   #fileAt(base) {
-    const ending = ENDINGS.find((ending) => this.sources.has(base + ending));
+    const ending = ENDINGS.find((ending) => this.#files.has(base + ending));
     return ending === undefined ? undefined : base + ending;
   }
 
   /** @param {string} folder */
   #entryOf(folder) {
     const manifest = join(folder, "package.json");
-    const main = join(folder, (this.sources.has(manifest) && this.load(manifest).main) || "index");
+    const main = join(folder, (this.#files.has(manifest) && this.load(manifest).main) || "index");
     return (
       this.#fileAt(main) ?? this.#fileAt(`${main}/index`) ?? this.#fileAt(join(folder, "index"))
     );
   }
 
   /**
-   * @param {string} path
+   * @param {File} file
    * @param {Module} module
    */
-  #run(path, module) {
-    const source = this.#source(path);
-    const [, kind, text, plainSql] = source;
+  #run(file, module) {
+    const [path, kind, text, plainSql] = file.source;
     if (kind === "unreadable") {
       // Projects use this type to distinguish a broken optional file from an absent one.
       throw withDetails(new SyntaxError(text), { unreadable: path });
@@ -133,7 +133,7 @@ class Modules {
     const require = (/** @type {unknown} */ request) => this.require(String(request), path);
     const sqlx = plainSql ? this.sqlxFor(path, plainSql) : undefined;
     const filename = `/${path}`;
-    const script = this.#precompiled.get(source) ?? compile(path, text);
+    const script = file.script ?? compile(path, text);
     script.call(module.exports, module.exports, require, module, filename, dirname(filename), sqlx);
   }
 }

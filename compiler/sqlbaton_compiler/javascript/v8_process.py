@@ -22,7 +22,6 @@ _FLAGS = (
     *py_mini_racer.DEFAULT_V8_FLAGS,
     "--no-compilation-cache",
     "--no-ignition-reo",  # Most code runs once, so optimising its bytecode does not pay.
-    "--no-allocation-site-pretenuring",
     "--min-semi-space-size=4",
     "--max-semi-space-size=4",
     "--initial-old-space-size=128",

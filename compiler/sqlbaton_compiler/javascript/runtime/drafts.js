@@ -2,7 +2,7 @@
 
 const { Fault, attempt } = require("./faults.js");
 const { takeFillings } = require("./fillings.js");
-const { finalTarget } = require("./names.js");
+const { append, finalTarget } = require("./names.js");
 const { render } = require("./rendering.js");
 const { renderTest } = require("./unit_tests.js");
 
@@ -109,9 +109,7 @@ function assertionsByParent(actions) {
   const assertions = new Map();
   for (const action of actions) {
     if (action.type !== "assertion") continue;
-    for (const parent of action.parents.keys()) {
-      if (!assertions.get(parent)?.push(action)) assertions.set(parent, [action]);
-    }
+    for (const parent of action.parents.keys()) append(assertions, parent, action);
   }
   return assertions;
 }

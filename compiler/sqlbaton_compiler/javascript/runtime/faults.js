@@ -63,29 +63,33 @@ function messageOf(error) {
   return typeof error === "string" ? error : `${JSON.stringify(error)} was thrown.`;
 }
 
-// Python reads this memory while the code runs, to name the place if a limit is passed. It holds an
-// offset in the running file, or 0 if none is known, and then the file's name, ended by a zero.
-const memory = new SharedArrayBuffer(2048);
-const runningOffset = new Uint32Array(memory, 0, 1);
-const runningName = new Uint16Array(memory, 4);
-let runningFile = "";
+/** The place that is running. Python reads it from shared memory, in case a limit is passed. */
+class Progress {
+  /** An offset in the file, or 0 if none is known, and then the file's name, ended by a zero. */
+  memory = new SharedArrayBuffer(2048);
+  #offset = new Uint32Array(this.memory, 0, 1);
+  #name = new Uint16Array(this.memory, 4);
+  #file = "";
 
-const progress = {
-  memory,
   set offset(/** @type {number} */ offset) {
-    runningOffset[0] = offset;
-  },
+    this.#offset[0] = offset;
+  }
+
   get file() {
-    return runningFile;
-  },
+    return this.#file;
+  }
+
   set file(path) {
-    runningOffset[0] = 0;
-    if (path === runningFile) return;
-    runningFile = path;
-    for (let at = 0; at < path.length; at++) runningName[at] = path.charCodeAt(at);
-    runningName[path.length] = 0;
-  },
-};
+    this.offset = 0;
+    if (path === this.#file) return;
+    this.#file = path;
+    const name = this.#name;
+    for (let at = 0; at < path.length; at++) name[at] = path.charCodeAt(at);
+    name[path.length] = 0;
+  }
+}
+
+const progress = new Progress();
 
 /**
  * Do some of the project's work, and report whatever it throws.

@@ -79,13 +79,25 @@ function affixed(name, slot, prefix, suffix, override) {
   return name && (prefix ? `${prefix}_` : "") + name + (suffix ? `_${suffix}` : "");
 }
 
+/**
+ * Add an item to the list under a key.
+ * @template K, V
+ * @param {Map<K, V[]>} lists
+ * @param {K} key
+ * @param {V} item
+ */
+function append(lists, key, item) {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
+}
+
 /** Finds actions by the names that they were given, before any suffix or prefix. */
 class Index {
-  /**
-   * Each action under "name" and "schema\nname". A project is matched by filtering these.
-   * @type {Map<string, Action[]>}
-   */
-  #actions = new Map();
+  /** @type {Map<string, Action[]>} */
+  #byName = new Map();
+  /** @type {Map<string | undefined, Map<string, Action[]>>} */
+  #bySchemaAndName = new Map();
   /** @type {Action[]} */
   all = [];
 
@@ -93,11 +105,10 @@ class Index {
   add(action) {
     const { schema, name } = action.target;
     this.all.push(action);
-    for (const key of [name, `${schema}\n${name}`]) {
-      const namesakes = this.#actions.get(key);
-      if (namesakes) namesakes.push(action);
-      else this.#actions.set(key, [action]);
-    }
+    append(this.#byName, name, action);
+    const inSchema = this.#bySchemaAndName.get(schema) ?? new Map();
+    this.#bySchemaAndName.set(schema, inSchema);
+    append(inSchema, name, action);
   }
 
   /**
@@ -105,11 +116,11 @@ class Index {
    * @returns {Action[]}
    */
   find({ database, schema, name }) {
-    const found = this.#actions.get(schema ? `${schema}\n${name}` : name);
+    const found = (schema ? this.#bySchemaAndName.get(String(schema)) : this.#byName)?.get(name);
     if (found) return database ? found.filter(({ target }) => target.database === database) : found;
     const parts = name.split(".");
     return !schema && parts.length > 1 && parts.length <= 3 ? this.find(referenceOf(parts)) : [];
   }
 }
 
-module.exports = { Index, dotted, finalTarget, referenceOf };
+module.exports = { Index, append, dotted, finalTarget, referenceOf };

@@ -98,10 +98,10 @@ def test_an_endless_loop_is_cancelled_and_the_next_compile_is_whole(warmed, tmp_
     compiler = warmed({"sqlbaton.yaml": "parameters: {}"}, a=sqlx("table", "SELECT 1"))
     write_files(tmp_path, {"definitions/b.sqlx": sqlx("table", "SELECT 2")})
     compiler.touch(["definitions/b.sqlx"])
-    calls = iter(range(3))
+    calls = [1, 2, 3]
 
-    with pytest.raises(StopIteration):
-        compiler.compile(OPTIONS, {A: loop}, meanwhile=lambda: next(calls))
+    with pytest.raises(IndexError):
+        compiler.compile(OPTIONS, {A: loop}, meanwhile=calls.pop)
 
     assert compiler.compile(OPTIONS).graph == compile_project(tmp_path, OPTIONS)
 

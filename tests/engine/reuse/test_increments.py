@@ -100,6 +100,16 @@ def test_it_comes_to_rest_with_the_rows_that_more_runs_would_leave(
         incremental(
             "SELECT -id AS id, n FROM ds.source WHERE id > 1", pre=("DELETE ds.t WHERE id > 1",)
         ),
+        # In the query, a column hides the variable that the DELETE reads.
+        incremental(
+            "SELECT id, n FROM (SELECT *, 0 AS low FROM ds.source) WHERE id > low",
+            pre=("DECLARE low DEFAULT 1", "DELETE ds.t WHERE id > low"),
+        ),
+        incremental(
+            "SELECT id, 0 AS k FROM ds.source WHERE n > 0",
+            pre=("DECLARE n DEFAULT 0", "DELETE ds.t WHERE n > 0"),
+            first="SELECT id, 0 AS k FROM ds.source",
+        ),
         incremental(COPY, predicates=("DATAFORM_DEST.id > 1",), **KEY),
         incremental(f"{COPY} UNION ALL SELECT NULL, 0", null_keys="insert", **KEY),
     ],

@@ -20,7 +20,7 @@ class Inspector(Definitions, Protocol):
     def project(self) -> str:
         """The project of a name that gives none."""
 
-    def may_hide_rows(self, target: Target) -> bool:
+    def may_have_row_policies(self, target: Target, every_row: str) -> bool:
         """Whether the table may have row access policies."""
 
     def grants(self, target: Target) -> Sequence[Grant]: ...
@@ -49,12 +49,14 @@ class Sources(NamedTuple):
     """The tables that SQL reads, directly or through views and routines."""
 
     tables: dict[Target, TableInfo | None]  # None for a wildcard or a missing table.
+    definitions: list[str]  # The SQL of the views and routines.
     is_complete: bool  # False if it uses a model, or a routine whose definition cannot be read.
 
 
 def sources_of(sql: str, project: str, dataset: str, inspector: Definitions) -> Sources:
     tables: dict[Target, TableInfo | None] = {}
     routines: dict[Target, str | None] = {}
+    definitions: list[str] = []
     unread = [(sql, project, dataset)]
     while unread:
         sql, *defaults = unread.pop()
@@ -70,5 +72,6 @@ def sources_of(sql: str, project: str, dataset: str, inspector: Definitions) -> 
                 is_routine = reference.kind == "routine" and target.schema
                 body = routines[target] = inspector.routine(target) if is_routine else None
             if body:
+                definitions.append(body)
                 unread.append((body, target.database, target.schema))
-    return Sources(tables, None not in routines.values())
+    return Sources(tables, definitions, None not in routines.values())

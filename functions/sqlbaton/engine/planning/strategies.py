@@ -290,5 +290,11 @@ def strategy_of(increment: Increment) -> type[Append | Merge | DeleteInsert | Ov
     return DeleteInsert if increment.strategy == "delete_insert" else Merge
 
 
+def may_insert_twice(increment: Increment) -> bool:
+    """Whether the config lets a merge miss a stored row, and so insert the row again."""
+    is_scoped = bool(increment.update_partition_filter or increment.predicates)
+    return is_scoped or (bool(increment.unique_key) and increment.null_keys == "insert")
+
+
 def all_of(conditions: Iterable[str]) -> str:
     return "\n  AND ".join(f"({closed(each)})" for each in conditions if each)

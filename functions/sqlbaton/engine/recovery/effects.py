@@ -1,15 +1,18 @@
 """Describes each statement of an action as an effect: its kind, and what it reads and writes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from hashlib import sha256
 from itertools import pairwise
 
 from msgspec import structs
 
+from sqlbaton.engine.planning.definitions import options_of
 from sqlbaton.engine.planning.inspector import Definitions, Visible, sources_of
+from sqlbaton.engine.planning.strategies import may_insert_twice
 from sqlbaton.engine.state.records import Effect, Kind
+from sqlbaton_compiler.actions.increments import column_path
 from sqlbaton_compiler.model.action_sql import SEPARATOR, jobs_of
-from sqlbaton_compiler.model.graph import Action, Increment, Operation, PythonTask, Relation
+from sqlbaton_compiler.model.graph import Action, Build, Operation, PythonTask, Relation
 from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.quoting import unquote
 from sqlbaton_compiler.sql.references import Reference, references_by_statement
@@ -25,6 +28,7 @@ from sqlbaton_compiler.sql.tokens import outside_brackets, tokens
 UNKNOWN = Effect("", Kind.UNKNOWN)
 _FILES = Name("", "", "exported files")
 _RANDOM = frozenset({"RAND", "GENERATE_UUID", "TABLESAMPLE"})
+_VARYING = _RANDOM | {"CURRENT_DATE", "CURRENT_DATETIME", "CURRENT_TIME", "CURRENT_TIMESTAMP"}
 
 
 def fingerprint(sql: str) -> str:
@@ -63,7 +67,7 @@ def effects_of_script(
                 context + fingerprint(statement.sql),
                 kind,
                 writes=(_FILES,) if statement.verb == "EXPORT" else tuple(writes),
-                reads=tuple(dict.fromkeys(reads)),
+                reads=tuple(dict.fromkeys(map(_tables_behind, reads))),
                 is_certain=statement.depth == 0,
             )
         )
@@ -82,11 +86,14 @@ def effects_of_build(
     reads = effects[at].reads if at < len(effects) else ()
     kind = Kind.REPLACE
     if increment:
-        kind = _kind_of_increment(increment)
+        is_keyed = bool(increment.unique_key) or increment.strategy == "insert_overwrite"
+        kind = Kind.UPSERT if is_keyed and not may_insert_twice(increment) else Kind.APPEND
         where = f"SELECT {increment.where}"
         reads += effects_of_script(where, project, table.default_dataset, stored)[0].reads
     elif table.snapshot and incrementally:
-        kind = Kind.APPEND if _is_random(build.query) else Kind.UPSERT
+        kind = Kind.UPSERT
+    if kind is Kind.UPSERT and _may_write_other_keys(table, build, project, stored):
+        kind = Kind.APPEND
     target = table.target.path.within(project)
     effects[at : at + 1] = [Effect("", kind, (target,), reads)]
     return effects
@@ -165,13 +172,44 @@ def _kind(statement: Statement, named: Sequence[Reference]) -> Kind:
     return Kind.CHANGE
 
 
-def _is_random(query: str) -> bool:
-    return any(_RANDOM & set(each.words) for each in statements(query))
+def _tables_behind(name: Name) -> Name:
+    """Reading a dataset's metadata counts as reading each of its tables."""
+    if "." not in name.table and not name.table.startswith("__"):
+        return name
+    return Name(name.project, "" if name.dataset.startswith("region-") else name.dataset, "*")
 
 
-def _kind_of_increment(increment: Increment) -> Kind:
-    is_keyed = bool(increment.unique_key) or increment.strategy == "insert_overwrite"
-    # A repeat adds a row again if a filter hides it from the match, or if its key is random.
-    is_filtered = bool(increment.update_partition_filter or increment.predicates)
-    is_random = _is_random(increment.build.query)
-    return Kind.UPSERT if is_keyed and not is_filtered and not is_random else Kind.APPEND
+def _may_write_other_keys(
+    table: Relation, build: Build, project: str, stored: Definitions | None
+) -> bool:
+    """Whether a second build from the same inputs could give keys that the first did not."""
+    definitions = []
+    if stored:
+        sql = SEPARATOR.join((*build.pre_operations, build.query))
+        definitions = sources_of(sql, project, table.default_dataset, Visible(stored)).definitions
+    if _uses(_RANDOM, build.query, *definitions):
+        return True
+    operations_vary = _uses(_VARYING, *build.pre_operations)
+    inputs_vary = _uses(_VARYING, *definitions)
+    if not (operations_vary or inputs_vary or _uses(_VARYING, build.query)):
+        return False
+    # The front end is slow to load, and most resumes have no need of it.
+    from sqlbaton.engine.recovery.varying_keys import key_can_vary
+
+    return key_can_vary(build, _matching_columns(table), operations_vary, inputs_vary)
+
+
+def _matching_columns(table: Relation) -> list[str] | None:
+    """List the columns that decide whether a row is stored already. None means all columns."""
+    if snapshot := table.snapshot:
+        compared = [snapshot.updated_at] if snapshot.updated_at else snapshot.check_columns
+        names = [*snapshot.unique_key, *compared] if compared else None
+    elif table.increment and table.increment.strategy != "insert_overwrite":
+        names = list(table.increment.unique_key)
+    else:
+        return [unquote(token[0]) for token in tokens(options_of(table).partition_by)]
+    return names and [column_path(name)[0] for name in names]
+
+
+def _uses(words: Set[str], *scripts: str) -> bool:
+    return any(token[0].upper() in words for sql in scripts for token in tokens(sql))

@@ -6,7 +6,7 @@ build.
 
 from collections.abc import Callable
 
-from sqlbaton.engine.planning.strategies import Append, strategy_of
+from sqlbaton.engine.planning.strategies import Append, may_insert_twice, strategy_of
 from sqlbaton.engine.reuse.doubt import Doubt
 from sqlbaton.engine.reuse.inputs import Inputs
 from sqlbaton.engine.reuse.refills import refills
@@ -29,10 +29,9 @@ def require_settled(table: Relation, receipt: Receipt, inputs: Inputs) -> None:
     named = (each for sql in inputs.definitions().values() for each in references(sql))
     if any(each.name.may_mean(inputs.output.path) for each in named):
         raise Doubt(_READS_ITSELF)
-    is_own = is_target(table, inputs.project)
     if table.increment:
-        _require_settled_increment(table, table.increment, receipt, is_own)
-    elif _builds_on_itself(table, is_own):
+        _require_settled_increment(table, table.increment, receipt, inputs)
+    elif _builds_on_itself(table, is_target(table, inputs.project)):
         raise Doubt(_READS_ITSELF)
 
 
@@ -47,23 +46,23 @@ def _builds_on_itself(table: Relation, is_own: _IsOwn) -> bool:
 
 
 def _require_settled_increment(
-    table: Relation, increment: Increment, receipt: Receipt, is_own: _IsOwn
+    table: Relation, increment: Increment, receipt: Receipt, inputs: Inputs
 ) -> None:
-    build = build_of(table, incrementally=True)
+    build, is_own = build_of(table, incrementally=True), is_target(table, inputs.project)
     before = _own(is_own, *build.pre_operations)
     expressions = (f"SELECT\n{each}" for each in expressions_of(table))
     rest = _own(is_own, build.query, *expressions, *build.post_operations)
     if not rest and set(before) <= {"DELETE", "TRUNCATE"}:
-        if _may_insert_twice(increment):
+        if may_insert_twice(increment):
             raise Doubt("its config lets a merge insert a row that is there already")
         # A merge or an overwrite only restores what a second DELETE removes. An append may add.
-        if before and strategy_of(increment) is Append and not refills(increment, is_own):
+        if before and strategy_of(increment) is Append and not refills(increment, is_own, inputs):
             raise Doubt("it appends rows that its DELETE may not remove")
         follows_first_build = build == table.build and not increment.where.strip()
     else:
         is_read_once = not before and rest == ["READ"]
         watermark = watermark_of(table, increment, is_own) if is_read_once else None
-        if watermark is None or (watermark.rereads and _may_insert_twice(increment)):
+        if watermark is None or (watermark.rereads and may_insert_twice(increment)):
             raise Doubt(_READS_ITSELF)
         # On an empty table the filter used its default, which may be later than today's bound.
         if watermark.looks_back and receipt.incrementally and not receipt.had_rows:
@@ -81,8 +80,3 @@ def _own(is_own: _IsOwn, *pieces: str) -> list[str]:
 
 def _operations(build: Build) -> object:
     return build.pre_operations, build.post_operations
-
-
-def _may_insert_twice(increment: Increment) -> bool:
-    is_scoped = bool(increment.update_partition_filter or increment.predicates)
-    return is_scoped or (bool(increment.unique_key) and increment.null_keys == "insert")

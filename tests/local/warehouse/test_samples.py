@@ -2,6 +2,7 @@ import json
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from math import inf
+from random import Random
 
 import duckdb
 import pytest
@@ -450,3 +451,23 @@ def test_a_link_out_of_the_samples_folder_is_not_followed(warehouse, save, tmp_p
     save("other.csv", "").with_name("t.csv").symlink_to(tmp_path / "private.csv")
 
     assert "outside samples/" in error_of(warehouse, READ)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_csv_reads_the_same_with_any_mix_of_line_ends(warehouse, save, seed):
+    rng = Random(seed)
+    ends = rng.sample(["\n", "\r\n", "\r", "\r\r\n", "\n\r", "\r\n\r\n"], rng.randint(1, 2))
+    lines = [""] * rng.randint(0, 2) + ["id,v", "1,a", '2,"b\nc"', "3,d"]
+    save("t.csv", "".join(line + rng.choice(ends) for line in lines).encode())
+
+    assert rows_of(warehouse, READ) == [
+        {"id": n, "v": v} for n, v in enumerate(["a", "b\nc", "d"], 1)
+    ]
+
+
+def test_a_csv_that_two_separators_fit_is_refused_until_its_names_are_quoted(warehouse, save):
+    save("t.csv", "name;price, EUR\ntea;1,50\n")
+    assert "could separate its columns" in error_of(warehouse, READ)
+
+    save("t.csv", '"name";"price, EUR"\ntea;1,50\n')
+    assert [row["name"] for row in rows_of(warehouse, READ)] == ["tea"]

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,8 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 _OPTIONS = """auto_detect = false, header = false, quote = '"', escape = '"', comment = '',
     allow_quoted_nulls = false"""
+# With this line end, DuckDB takes every mix of CR and LF. It would otherwise guess one.
+_LENIENT = r"strict_mode = false, new_line = '\n'"
 _RECORDS_SEEN = 20
 _LONGEST_LINE = 16 * 2**20
 
@@ -35,6 +37,14 @@ class _Head(NamedTuple):
     separator: str
     cells: list[str]  # The columns' names, as written.
     records_above_data: int
+
+
+class _Fit(NamedTuple):
+    """How well a separator fits a file. The earlier fields count for more."""
+
+    is_declared: bool  # It gives the schema's names, or as many columns as the schema has.
+    is_even: bool  # It gives each of the first rows the same number of fields, and more than one.
+    width: int
 
 
 def stage_csv(paths: Sequence[Path], schema: Schema, connection: Connection) -> list[Named]:
@@ -66,17 +76,14 @@ def stage_csv(paths: Sequence[Path], schema: Schema, connection: Connection) -> 
 
 
 def _head(path: Path, schema: Schema) -> _Head | None:
-    """Find the separator that fits the first line best, and the names. None for an empty file."""
+    """Find the separator and the names. None for an empty file."""
     readings = {separator: _first_records(path, separator) for separator in _SEPARATORS}
-
-    def fit(separator: str) -> tuple[bool, int]:
-        cells = next(iter(readings[separator].values()), [])
-        is_listed = bool(cells) and schema.lists([cell.strip() for cell in cells])
-        return is_listed or len(cells) == len(schema.columns) > 1, len(cells)
 
     if not all(readings.values()):
         return None
-    separator = max(_SEPARATORS, key=fit)
+    separator = _separator(
+        {each: [*records.values()] for each, records in readings.items()}, schema
+    )
     number, cells = next(iter(readings[separator].items()))
     known = [cell for cell in cells if schema.lists([cell.strip()])]
     if _has_no_header(cells, known, schema):
@@ -90,6 +97,24 @@ def _head(path: Path, schema: Schema) -> _Head | None:
             raise LocalError(RAGGED)
     # One declared column does not show which separator its values were quoted for.
     return _Head(_NO_SEPARATOR if known and len(cells) == 1 else separator, cells, number)
+
+
+def _separator(readings: Mapping[str, Sequence[list[str]]], schema: Schema) -> str:
+    """Choose the separator whose reading of the first records fits best. Refuse a tie."""
+
+    def fit(separator: str) -> _Fit:
+        names, *rows = readings[separator]
+        is_listed = schema.lists([name.strip() for name in names])
+        is_even = bool(rows) and all(len(row) == len(names) > 1 for row in rows)
+        return _Fit(is_listed or len(names) == len(schema.columns) > 1, is_even, len(names))
+
+    best, second, *_ = sorted(_SEPARATORS, key=fit, reverse=True)
+    if fit(best) == fit(second) and fit(best).is_even:
+        raise LocalError(
+            f"both {best!r} and {second!r} could separate its columns. "
+            "Put the names in its first line in double quotes"
+        )
+    return best
 
 
 def _has_no_header(cells: Sequence[str], known: Sequence[str], schema: Schema) -> bool:
@@ -114,7 +139,7 @@ def _reader(paths: Sequence[Path], head: _Head) -> str:
         f"read_csv({text_files(paths)}, {_OPTIONS}, columns = {{{columns}}},"
         f" delim = {duckdb_text(head.separator)}, skip = {head.records_above_data},"
         f" max_line_size = {_LONGEST_LINE}, buffer_size = {2 * _LONGEST_LINE},"
-        f" strict_mode = {not any(map(_mixes_line_ends, paths))})"
+        f" {_LENIENT if any(map(_mixes_line_ends, paths)) else 'strict_mode = true'})"
     )
 
 

@@ -139,3 +139,18 @@ def test_what_reads_a_source_without_ref_waits_for_it_unless_it_feeds_its_load(b
 
     waiting = {each.target.name for each in graph.actions if "proj.raw.o" in each.dependencies}
     assert (graph.errors, waiting) == ([], {"resolved", "named", "copy", "check"})
+
+
+@pytest.mark.parametrize("source", ["ev_*", "ev_20260101"])
+def test_what_reads_a_shard_of_a_source_waits_for_it(build, source):
+    tables = {"all": "ev_*", "year": "ev_2026*", "day": "ev_20260101", "wider": "e*", "other": "ex"}
+    script = f'declare({{schema: "raw", name: "{source}"}});' + "".join(
+        f'publish("{name}").query("SELECT * FROM `raw.{table}`");' for name, table in tables.items()
+    )
+    settings = f"sources: {{'raw.{source}': {{error_after: 1h}}}}"
+
+    graph = build({"definitions/a.js": script, "sqlbaton.yaml": settings})
+
+    assert {each.target.name for each in graph.actions if each.dependencies} == {*tables} - {
+        "other"
+    }

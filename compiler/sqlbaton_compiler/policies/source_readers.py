@@ -11,21 +11,22 @@ from sqlbaton_compiler.model.graph import Action, Declaration, Graph, Operation,
 from sqlbaton_compiler.model.selectors import reachable
 from sqlbaton_compiler.sql.statements import statements
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w+\*?")
 
 
 def with_readers_linked(graph: Graph) -> Graph:
     """Add the edges. An action that loads the source gets none, and nor do its ancestors."""
-    sources: defaultdict[str, list[Target]] = defaultdict(list)  # By the longest word of the name.
+    sources: defaultdict[str, list[Target]] = defaultdict(list)  # By the first word of the name.
     for action in graph.actions:
         if isinstance(action, Declaration) and action.freshness:
-            sources[max(_WORD.findall(action.target.name), key=len, default="")] += [action.target]
+            sources[[*_WORD.findall(action.target.name), ""][0]] += [action.target]
     if not sources:
         return graph
+    wildcards = [word for word in sources if word.endswith("*")]
     unlinked = {
         action.name: found
         for action in graph.actions
-        if (found := [*_unlinked_sources(action, sources, graph.project)])
+        if (found := [*_unlinked_sources(action, sources, wildcards, graph.project)])
         and not _may_load_unseen(action)
     }
     if not unlinked:
@@ -47,11 +48,14 @@ def with_readers_linked(graph: Graph) -> Graph:
 
 
 def _unlinked_sources(
-    action: Action, sources: Mapping[str, list[Target]], project: str
+    action: Action, sources: Mapping[str, list[Target]], wildcards: Sequence[str], project: str
 ) -> Iterator[Target]:
     """Yield the sources that an action reads without an edge. A word search avoids most scans."""
     words = {word for script in scripts_of(action) for word in _WORD.findall(script)}
-    named = (source for word in sorted(words & sources.keys()) for source in sources[word])
+    found = words & sources.keys()
+    found |= {key for key in wildcards if any(word.startswith(key[:-1]) for word in words)}
+    found |= {key for w in words if w.endswith("*") for key in sources if key.startswith(w[:-1])}
+    named = (source for word in sorted(found) for source in sources[word])
     if suspects := [source for source in named if str(source) not in action.dependencies]:
         read = tables_read(action, project)
         yield from (source for source in suspects if _is_among(source, read))
@@ -64,4 +68,4 @@ def _may_load_unseen(action: Action) -> bool:
 
 
 def _is_among(source: Target, tables: Sequence[Target]) -> bool:
-    return any(source.path.may_mean(table.path) for table in tables)
+    return any(source.path.may_mean(t.path) or t.path.may_mean(source.path) for t in tables)

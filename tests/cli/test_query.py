@@ -76,3 +76,8 @@ def test_rows_too_wide_for_the_terminal_become_records_that_lose_nothing(project
     ]
     assert max(map(cell_len, lines.splitlines())) == 30
     assert project("query", "SELECT 1 AS id").stdout == "id\n--\n1\n"
+
+
+@pytest.mark.parametrize("comment", ["-- a note", "--note", "--------"])
+def test_sql_may_start_with_a_comment(project, comment):
+    assert project.rows(f"{comment}\nSELECT 1 AS n") == [(1,)]

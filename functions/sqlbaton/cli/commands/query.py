@@ -1,5 +1,6 @@
 """`sqlbaton query`."""
 
+import re
 from pathlib import Path
 
 import click
@@ -15,9 +16,17 @@ from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.settings.file_names import holds_project
 
 _FILE = "definitions/_sqlbaton_query.sqlx"  # The query is compiled as if it were in this file.
+_COMMENT = re.compile(r"--(?![\w-]+=)\S*\s")  # No flag has white space before its value.
 
 
-@click.command("query", cls=Command)
+class _QueryCommand(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Keep SQL that starts with a `--` comment from being taken for a flag."""
+        words = [f" {word}" if _COMMENT.match(word) else word for word in args]
+        return super().parse_args(ctx, words)
+
+
+@click.command("query", cls=_QueryCommand)
 @click.argument("sql")
 @project_folder
 @json_output

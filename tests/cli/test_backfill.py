@@ -38,7 +38,7 @@ def test_windows_cover_the_range_exactly(step, last, expected):
 
 
 def test_a_backfill_stops_at_a_failure_and_goes_on_from_there(project):
-    count = sqlx("incremental", "SELECT 1 AS n")
+    count = sqlx("incremental", "SELECT 1 AS n, {{ start_dt }} AS day")
     project.write(PARAMETERS, t=days("2026-01-31"), count=count)
     assert "Window 2 of 3" in project(*JANUARY, exits=1).stderr
     project(*JANUARY, exits=1)
@@ -220,3 +220,30 @@ def test_a_flag_that_changes_no_row_does_not_repeat_finished_days(project, flags
     fill(project, 1, 2, "day")
 
     assert filled(project) == [1, 2]
+
+
+def test_a_backfill_of_actions_that_ignore_the_window_is_refused(project):
+    project.write(t=sqlx("incremental", "SELECT 1 AS id", 'uniqueKey: ["id"]'))
+
+    (error,) = project.json(*JANUARY, exits=1)["errors"]
+
+    assert (error["code"], error["at"]["file"]) == ("backfill-ignores-window", "definitions/t.sqlx")
+    assert project.json("runs") == []
+
+
+def test_only_a_table_that_would_append_the_same_rows_each_time_stops_a_backfill(project):
+    newer = "${when(incremental(), `WHERE n > (SELECT MAX(n) FROM ${self()})`)}"
+    project.write(
+        PARAMETERS,
+        staged=sqlx("table", "SELECT {{ start_dt }} AS day"),
+        below=sqlx("incremental", 'SELECT day FROM ${ref("staged")}'),
+        careful=sqlx("incremental", f"SELECT n FROM UNNEST([1]) AS n {newer}"),
+        blind=sqlx("incremental", "SELECT 1 AS n"),
+    )
+
+    (error,) = project.json(*JANUARY, exits=1)["errors"]
+    project(*JANUARY, "--exclude", "blind")
+
+    assert error["at"]["file"] == "definitions/blind.sqlx"
+    assert len(project.rows("SELECT DISTINCT day FROM ds.below")) == 3
+    assert project.rows("SELECT n FROM ds.careful") == [(1,)]

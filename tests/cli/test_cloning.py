@@ -92,3 +92,14 @@ def test_a_snapshot_adds_to_a_clone_of_productions_history(production):
     versions = "SELECT v FROM {}.s WHERE id = 3 ORDER BY valid_from"
     assert production.rows(versions.format("ds_dev")) == [("new",), ("newer",)]
     assert production.rows(versions.format("ds")) == [("new",)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"), [(["--defer", "prod"], "same-tables"), ([], "owned-by-environment")]
+)
+def test_a_name_that_is_written_out_cannot_change_productions_table(production, flags, code):
+    production.write(cleanup=sqlx("operations", "DELETE FROM ds.t WHERE id = 1"))
+
+    printed = production("run", "-t", "cleanup", *flags, "--json", exits=2 if flags else 1).stdout
+
+    assert f'"{code}"' in printed

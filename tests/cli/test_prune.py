@@ -348,3 +348,19 @@ def test_every_checkout_and_the_deployment_are_one_project(tmp_path, url):
     assert of_checkout(tmp_path / "shop") == in_repository("https://github.com/acme/data", "shop")
     assert of_checkout(tmp_path) == in_repository("https://github.com/acme/data", ".")
     assert of_checkout(tmp_path) != of_checkout(tmp_path / "shop")
+
+
+def test_teardown_drops_the_projects_functions_and_keeps_any_other(project):
+    define = "CREATE OR REPLACE FUNCTION {}() AS (1)".format
+    project.write(t=sqlx("table", ONE), f=sqlx("operations", define("${self()}")))
+    project("run", "--schema-suffix", "pr1")
+    project("run", "--schema-suffix", "pr2")
+    project("query", define("ds_pr2.mine"))
+
+    (gone,) = project.json("teardown", "--schema-suffix", "pr1", "--yes")["datasets"]
+    (kept,) = project.json("teardown", "--schema-suffix", "pr2", "--yes")["datasets"]
+
+    assert (gone["dropped"], kept["dropped"]) == (True, False)
+    assert project.rows("SELECT routine_name FROM ds_pr2.INFORMATION_SCHEMA.ROUTINES") == [
+        ("mine",)
+    ]

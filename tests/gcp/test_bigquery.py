@@ -413,3 +413,19 @@ def test_grants_are_read_with_their_conditions(warehouse, service):
     assert [grant.is_conditional for grant in warehouse.grants(TABLE)] == [False, True]
     with pytest.raises(Rejected):
         warehouse.grants(TABLE)
+
+
+@pytest.mark.parametrize(
+    ("sampling", "expected"),
+    [(Reply(200, job()), False), (google_error(400, "invalidQuery", "Sampling is refused."), True)],
+)
+def test_policies_that_cannot_be_listed_show_in_a_dry_run(warehouse, service, sampling, expected):
+    service.inject("GET .*/rowAccessPolicies", DENIED)
+    service.inject(INSERT, sampling)
+    service.inject(r"GET .*/data\?", Reply(200, {}))
+
+    assert warehouse.may_have_row_policies(TABLE, "TRUE") is expected
+
+    (sent,) = (json.loads(each.body)["configuration"] for each in service.seen(INSERT))
+    assert sent["dryRun"]
+    assert "TABLESAMPLE" in sent["query"]["query"]

@@ -32,7 +32,9 @@ _RUN_OPTIONS = [
     click.option(
         "--skip-unchanged", is_flag=True, help="Reuse each action whose result cannot change."
     ),
-    click.option("--take-over", is_flag=True, help="Write tables that a deployment owns."),
+    click.option(
+        "--take-over", is_flag=True, help="Write tables that a deployment or another profile owns."
+    ),
     click.option(
         "--concurrency",
         type=click.IntRange(1, MAX_CONCURRENCY),

@@ -240,6 +240,12 @@ class Warehouse(Jobs, Protocol):
     def may_hide_rows(self, target: Target) -> bool:
         """Whether row access policies may keep some of a table's rows from a job."""
 
+    def may_have_row_policies(self, target: Target, every_row: str) -> bool:
+        """Whether a table may have such policies, even if they show this caller every row.
+
+        `every_row` is a condition that keeps all rows, and satisfies any required partition filter.
+        """
+
     def midnight(self, project: str, location: str) -> datetime:
         """Return when today began in the project's default time zone. The call bills nothing."""
 

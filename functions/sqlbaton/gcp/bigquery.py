@@ -117,16 +117,36 @@ class BigQueryWarehouse:
         return None
 
     def may_hide_rows(self, target: Target) -> bool:
-        table = self._reference(target)
-        with explain_refusals(BIGQUERY, Rejected):
-            with suppress(Forbidden):
-                listed = self._call("GET", f"{table.path}/rowAccessPolicies?pageSize=1")
-                return bool(listed.get("rowAccessPolicies"))
-            # Data Viewer may not list policies. A preview is refused unless every row is visible.
-            with suppress(Forbidden, BadRequest):
-                self._call("GET", f"{table.path}/data?maxResults=1")
-                return False
-        return True
+        listed = self._lists_row_policies(target)
+        return not self._allows_preview(target) if listed is None else listed
+
+    def may_have_row_policies(self, target: Target, every_row: str) -> bool:
+        if (listed := self._lists_row_policies(target)) is not None:
+            return listed
+        # A table with policies cannot be sampled, even by a reader of all of its rows.
+        sample = f"SELECT 1 FROM {target.sql} TABLESAMPLE SYSTEM (1 PERCENT) WHERE {every_row}"
+        try:
+            self.estimate(JobRequest(JobRef("", "", ""), sample))
+        except Rejected:
+            return True
+        return not self._allows_preview(target)
+
+    def _lists_row_policies(self, target: Target) -> bool | None:
+        """Return None if the caller may not list policies, as Data Viewer and Editor may not."""
+        with explain_refusals(BIGQUERY, Rejected), suppress(Forbidden):
+            path = f"{self._path(target)}/rowAccessPolicies?pageSize=1"
+            return bool(RETRY(self._call)("GET", path).get("rowAccessPolicies"))
+        return None
+
+    def _allows_preview(self, target: Target) -> bool:
+        """BigQuery refuses a preview unless the caller may see every row."""
+        with explain_refusals(BIGQUERY, Rejected), suppress(Forbidden, BadRequest):
+            RETRY(self._call)("GET", f"{self._path(target)}/data?maxResults=1")
+            return True
+        return False
+
+    def _path(self, target: Target) -> str:
+        return str(TableReference(self._dataset(target), quote(target.name, safe="")).path)
 
     def midnight(self, project: str, location: str) -> datetime:
         # A project or its organisation may set default_time_zone, which only SQL can see.

@@ -109,7 +109,7 @@ class Builder:
         released = load_source(self._ledger, order.source)
         compile = partial(self._compile, released)
         compare = partial(self._compare, released, order.options)
-        graph = compile_request(compile, compare, order.options, order.request)
+        graph = compile_request(compile, compare, order.options, order.request, order.is_backfill)
         return save_release(self._ledger, graph, for_one_run=True).id
 
     def _compile(self, source: Source, options: CompileOptions) -> Graph:

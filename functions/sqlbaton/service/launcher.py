@@ -40,6 +40,7 @@ class Recompile(Record, frozen=True, kw_only=True):
     source: str
     options: CompileOptions
     request: RunRequest
+    is_backfill: bool = False
 
 
 _CLOCK_SKEW = timedelta(seconds=30)
@@ -166,7 +167,10 @@ class Launcher:
             raise UserError(current.mismatch)
         release_id, source_map = live.release, live.source_map
         if live.reads_clock or options.parameters or needs_own_compile(request):
-            order = Recompile(source=live.source, options=options, request=request)
+            is_backfill = bool(origin and origin.is_backfill)
+            order = Recompile(
+                source=live.source, options=options, request=request, is_backfill=is_backfill
+            )
             release_id, source_map = self._recompile(order), ""
         release = load_release(self._engine.ledger, release_id, source_map)
         return self._engine.control.start(

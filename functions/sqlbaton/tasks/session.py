@@ -18,6 +18,7 @@ from sqlbaton.engine.state.events import TaskSpoke
 from sqlbaton.engine.state.failures import shortened
 from sqlbaton.engine.state.records import Claim, Effect, Marker, Plan
 from sqlbaton_compiler.model.graph import PythonTask, Target
+from sqlbaton_compiler.sql.partitions import any_partition
 
 WATCH_SECONDS = 1
 # Analysing more writes would slow a task, so a task with more counts as unsafe to repeat.
@@ -110,7 +111,9 @@ class Session:
         """Whether the table exists, and has guarded columns or row access policies."""
         if (table := self._warehouse.describe(target)) is None:
             return False
-        return any(doc.is_guarded for doc in table.docs) or self._warehouse.may_hide_rows(target)
+        every_row = any_partition(table.partition_by) if table.requires_partition_filter else "TRUE"
+        is_guarded = any(doc.is_guarded for doc in table.docs)
+        return is_guarded or self._warehouse.may_have_row_policies(target, every_row)
 
     def _note_if_cumulative(self, sql: str) -> None:
         """Before SQL that is unsafe to repeat, store a marker, so a resume knows after a crash."""

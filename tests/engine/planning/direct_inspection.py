@@ -21,8 +21,8 @@ class DirectInspector:
     def routine(self, target: Target) -> str | None:
         return routine_sql(self.warehouse, target)
 
-    def may_hide_rows(self, target: Target) -> bool:
-        return self.warehouse.may_hide_rows(target)
+    def may_have_row_policies(self, target: Target, every_row: str) -> bool:
+        return self.warehouse.may_have_row_policies(target, every_row)
 
     def grants(self, target: Target) -> Sequence[Grant]:
         return self.warehouse.grants(target)

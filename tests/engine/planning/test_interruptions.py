@@ -60,7 +60,7 @@ class Table:
     def table(self, target):
         return self.warehouse.describe(target)
 
-    def may_hide_rows(self, target):
+    def may_have_row_policies(self, target, every_row):
         return False
 
     def grants(self, target):

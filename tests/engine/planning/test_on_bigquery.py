@@ -33,7 +33,7 @@ class Stored:
         columns = (Column("n", "INT64"),)
         return TableInfo(type="table", columns=columns, created_at=EPOCH, docs=self.docs)
 
-    def may_hide_rows(self, target):
+    def may_have_row_policies(self, target, every_row):
         return False
 
     def grants(self, target):

@@ -68,7 +68,7 @@ class InstantCloud:
         self._instant += timedelta(microseconds=1)
         return self._instant
 
-    def may_hide_rows(self, target):
+    def may_have_row_policies(self, target, every_row):
         return False
 
     def describe(self, target):

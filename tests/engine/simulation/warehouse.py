@@ -78,7 +78,7 @@ class SimulatedWarehouse:
         self._creators = {}
         self._violated_views = set()
 
-    def may_hide_rows(self, target):
+    def may_have_row_policies(self, target, every_row):
         return False
 
     def describe(self, target):

@@ -94,7 +94,8 @@ class LocalRuns:
             request, options = continuing(earlier, request), earlier.options
         root = self._workspace.root
         compiling, comparing = partial(compile_cleanly, root), partial(compare, root, options)
-        graph = compile_request(compiling, comparing, options, request)
+        origin = Origin(key=key or None)
+        graph = compile_request(compiling, comparing, options, request, origin.is_backfill)
         options = structs.replace(options, profile=graph.profile, warehouse=graph.warehouse)
         with (
             completing_commands(self.command),
@@ -112,7 +113,6 @@ class LocalRuns:
             release = save_release(engine.ledger, graph)
             if request.dry_run:
                 store_check_results(root, graph, engine.ledger, run)
-            origin = Origin(key=key or None)
             engine.control.start(run, release, request, options, announce=announce, origin=origin)
             with self._supervise(partial(engine.control.cancel, run)):
                 for event in runner.follow(run):

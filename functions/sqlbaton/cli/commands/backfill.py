@@ -32,6 +32,11 @@ if TYPE_CHECKING:
 _EVERY_RUN = 10**9
 _DONE = "Done already, by run {}. To redo it, add --again NAME."
 
+_AFTER_A_FAILURE = "Repeat the command to go on."
+_AFTER_A_REFUSAL = (
+    "Finish this window as its error says. Then go on with --from set to the next day."
+)
+
 
 @click.command("backfill", cls=Command)
 @project_folder
@@ -59,6 +64,7 @@ def backfill_command(
     """Make one run for each window of dates, oldest first. Repeat it to go on after a failure."""
     from sqlbaton.cli.commands.windows import Backfill, Span
     from sqlbaton.cli.terminal.reports import print_outcome
+    from sqlbaton.engine.recovery.advice import UNSAFE_RESUME_CODE
 
     _refuse_what_windows_set(options)
     if last < first:
@@ -79,7 +85,8 @@ def backfill_command(
     elif has_failed:
         print_outcome(reports[-1], runs.command)
     if has_failed or len(reports) < len(planned):
-        remark("The backfill stopped. Repeat the command to go on.")
+        is_refused = any(each.code == UNSAFE_RESUME_CODE for each in reports[-1].actions)
+        remark(f"The backfill stopped. {_AFTER_A_REFUSAL if is_refused else _AFTER_A_FAILURE}")
         raise click.exceptions.Exit(FAILED)
     remark("The backfill is done.")
 

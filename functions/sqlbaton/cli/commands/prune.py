@@ -133,7 +133,8 @@ def _prune_dataset(
         entry["error"] = "Not all of its tables could be dropped."
     elif yes and not others:
         with _recording_drop(entry):
-            drop_dataset(dataset, graph, warehouse)
+            if not drop_dataset(dataset, graph, warehouse):
+                entry["kept"] = "it holds routines or models that the project does not create"
     return entry
 
 
@@ -142,7 +143,7 @@ def _recording_drop(entry: Entry) -> Iterator[None]:
     """Record whether a drop succeeded, so that one failure does not stop the others."""
     try:
         yield
-        entry["dropped"] = True
+        entry["dropped"] = "kept" not in entry
     except UserError as error:
         entry["error"] = error.as_prose()
 

@@ -49,8 +49,8 @@ class RunInspector:
     def tables(self, dataset: Target) -> Sequence[Listed]:
         return self._warehouse.tables(dataset)
 
-    def may_hide_rows(self, target: Target) -> bool:
-        return self._warehouse.may_hide_rows(target)
+    def may_have_row_policies(self, target: Target, every_row: str) -> bool:
+        return self._warehouse.may_have_row_policies(target, every_row)
 
     def grants(self, target: Target) -> Sequence[Grant]:
         return self._warehouse.grants(target)

@@ -65,9 +65,9 @@ class _AsIfCloned:
     def routine(self, target: Target) -> str | None:
         return self.inspector.routine(target)
 
-    def may_hide_rows(self, target: Target) -> bool:
-        return self.inspector.may_hide_rows(
-            self.original if target == self.clone.target else target
+    def may_have_row_policies(self, target: Target, every_row: str) -> bool:
+        return self.inspector.may_have_row_policies(
+            self.original if target == self.clone.target else target, every_row
         )
 
     def grants(self, target: Target) -> Sequence[Grant]:

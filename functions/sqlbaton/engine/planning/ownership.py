@@ -1,4 +1,4 @@
-"""Labels what a run builds with its owner, and stops a laptop writing a deployment's tables."""
+"""Labels what a run builds with its owner, and stops a laptop writing others' tables."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,7 +13,10 @@ from sqlbaton.engine.state.records import Plan
 from sqlbaton_compiler.model.action_sql import scripts_of, tables_changed
 from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.graph import Action, Operation, PythonTask, Target
+from sqlbaton_compiler.model.labels import OPERATION
 from sqlbaton_compiler.sql.references import references
+
+_TAKE_OVER = "To write it from here all the same, pass --take-over."
 
 
 class Lister(Definitions, Protocol):
@@ -42,17 +45,24 @@ def may_create(action: Action, project: str) -> tuple[Target, ...]:
 
 
 def require_right_to_write(action: Action, plan: Plan, inspector: Lister) -> None:
-    """Refuse to write a deployment's table from a laptop, since the two share no locks."""
+    """Refuse a laptop's write to a deployment's table, or to another environment's table."""
     if not plan.owner or plan.owner.deployment or plan.request.take_over:
         return
     for target, labels in _tables_written(action, plan.project, inspector):
-        if (owner := marked_owner(target, labels)) and owner.deployment:
+        owner = marked_owner(target, labels)
+        if owner and owner.deployment:  # A laptop and a deployment share no locks.
             message = f"{target} belongs to the deployment {owner.deployment.rpartition('-')[0]}."
             fix = (
                 "Run it there with --remote, or write elsewhere with a profile or --schema-suffix."
-                " To write it from here all the same, pass --take-over."
             )
-            raise UserError(Diagnostic(message, fix, code="owned-by-deployment"))
+            raise UserError(Diagnostic(message, f"{fix} {_TAKE_OVER}", code="owned-by-deployment"))
+        # A table that a script created, such as a log, may be meant for every environment.
+        if not owner or target == action.target or OPERATION in labels:
+            continue
+        if owner.project == plan.owner.project and not owner.shares_place(plan.owner):
+            message = f"{target} was built with another profile, prefix or suffix than this run's."
+            fix = "Name the table with ref() or self(), so that its name follows this run's."
+            raise UserError(Diagnostic(message, f"{fix} {_TAKE_OVER}", code="owned-by-environment"))
 
 
 def _tables_written(

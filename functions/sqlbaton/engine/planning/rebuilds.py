@@ -192,7 +192,8 @@ def _row_policy_guard(
     if existing is None or existing.type != "table" or sets_row_policies(table):
         return []
     is_always_checked = table.audits or options_of(table).preserve_governance_controls
-    if not (is_always_checked or inspector.may_hide_rows(table.target)):
+    every_row = required_filter(table, existing) or "TRUE"
+    if not (is_always_checked or inspector.may_have_row_policies(table.target, every_row)):
         return []
     outcome = (
         "replacing it would open its rows to every reader. Create them in its post_operations,"

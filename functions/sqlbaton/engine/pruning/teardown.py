@@ -1,6 +1,8 @@
 """Decides what `teardown` drops from the datasets that have an environment's suffix."""
 
 from collections import defaultdict
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from sqlbaton.engine.execution.queries import run_query
@@ -13,15 +15,16 @@ from sqlbaton.engine.pruning.holdings import (
     holdings_in,
 )
 from sqlbaton.engine.state.owners import Owner
-from sqlbaton_compiler.model.action_sql import tables_changed
+from sqlbaton_compiler.model.action_sql import scripts_of, tables_changed
 from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.graph import Declaration, Graph, PythonTask, Target
 from sqlbaton_compiler.model.labels import OPERATION
 from sqlbaton_compiler.sql.quoting import quote_name
+from sqlbaton_compiler.sql.references import references
 
 
 class Dataset(NamedTuple):
-    """A dataset's tables. If none stays, the dataset is dropped with its routines and models."""
+    """A dataset's tables. If none stays, the dataset itself may be dropped."""
 
     target: Target
     going: list[Holding]
@@ -74,9 +77,36 @@ def require_disposable(datasets: list[Dataset], discards_history: bool) -> None:
             raise UserError(Diagnostic(message, fix, code="would-lose-history"))
 
 
-def drop_dataset(dataset: Dataset, graph: Graph, warehouse: Warehouse) -> None:
-    """Drop a dataset whose tables are gone."""
+def drop_dataset(dataset: Dataset, graph: Graph, warehouse: Warehouse) -> bool:
+    """Drop a dataset whose tables are gone, with the project's own routines and models.
+
+    Return False if the dataset holds other routines or models, and so is kept.
+    """
     if warehouse.tables(dataset.target):
         raise changed_meanwhile(dataset.name)
-    sql = f"DROP SCHEMA IF EXISTS {quote_name(dataset.name)} CASCADE"
-    run_query(warehouse, sql, graph.project, graph.location)
+    run = partial(run_query, warehouse, project=graph.project, location=graph.location)
+    for kind, target in _created_in(dataset, graph):
+        if kind == "model":
+            with suppress(UserError):  # The local warehouse has no models.
+                run(f"DROP MODEL IF EXISTS {target.sql}")
+        elif routine := warehouse.describe_routine(target):
+            run(f"DROP {routine.kind.removeprefix('AGGREGATE ')} IF EXISTS {target.sql}")
+    try:
+        run(f"DROP SCHEMA IF EXISTS {quote_name(dataset.name)}")
+    except UserError as error:
+        if "still in use" not in str(error):
+            raise
+        return False
+    return True
+
+
+def _created_in(dataset: Dataset, graph: Graph) -> set[tuple[str, Target]]:
+    """List the routines and models that the project's SQL creates in a dataset, by kind."""
+    created = {
+        (each.kind, Target(*each.name.within(graph.project, action.default_dataset)))
+        for action in graph.actions
+        for sql in scripts_of(action)
+        for each in references(sql)
+        if each.verb == "CREATE" and each.kind in ("routine", "model")
+    }
+    return {(kind, target) for kind, target in created if dataset_of(target) == dataset.target}

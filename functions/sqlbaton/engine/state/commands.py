@@ -12,6 +12,10 @@ _FLAGS = {"parameters": "--param", "full_load": "--full-refresh"}
 _IN_THE_HEADER = ("profile", "warehouse", "start_dt", "end_dt", "full_load")
 _REQUEST_FLAGS = ("defer", "clone", "skip_unchanged", "take_over", "dry_run", "job_labels")
 _SOURCE_ERRORS = ("source-stale", "source-age-unknown")
+_TAKING_OVER = {
+    "owned-by-deployment": "To take its tables from the deployment",
+    "owned-by-environment": "To write that table regardless",
+}
 
 
 class Remedy(Struct, frozen=True):
@@ -61,8 +65,8 @@ def _remedy_for(plan: Plan, action: str, result: Result, stale: Sequence[str]) -
     elif result.code == "cannot-clone":
         purpose = "To leave it out"
         request = structs.replace(request, exclude=(*request.exclude, action))
-    elif result.code == "owned-by-deployment":
-        purpose = "To take its tables from the deployment"
+    elif result.code in _TAKING_OVER:
+        purpose = _TAKING_OVER[result.code]
         request = structs.replace(request, take_over=True)
     elif "with --full-refresh" in error:
         purpose = "To rebuild it from nothing"

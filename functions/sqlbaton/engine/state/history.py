@@ -315,7 +315,7 @@ def _header(plan: Plan, summary: Summary | None) -> RunHeader:
 def _starter(plan: Plan) -> Starter:
     if plan.request.schedule and not plan.request.resume:
         return "schedule"
-    if re.fullmatch(r"backfill [0-9a-f]{64} \d+", plan.origin.key or ""):
+    if plan.origin.is_backfill:
         return "backfill"
     return "api" if plan.commit else "command"
 

@@ -3,6 +3,7 @@
 Users keep these for years: add fields with defaults, and raise `ledger.FORMAT` for anything else.
 """
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
@@ -38,7 +39,7 @@ class RunRequest(Record, frozen=True, kw_only=True):
     defer: str | None = None  # The profile whose tables stand in for unselected actions.
     clone: bool = False  # Tables that keep rows start as clones of that profile's.
     dry_run: bool = False
-    take_over: bool = False  # A laptop may write the tables that a deployment owns.
+    take_over: bool = False  # A laptop may write a deployment's or another profile's tables.
     watches: tuple[str, ...] = ()  # The tables whose changes start its schedule.
     triggered_by: tuple[str, ...] = ()  # The watched tables whose changes started this run.
     # The API's inputs to the compile. The command line passes CompileOptions instead.
@@ -123,6 +124,11 @@ class Origin(Record, frozen=True, kw_only=True):
     caller: str | None = None  # The account that Google Cloud's IAM admitted.
     client: str | None = None  # The calling program, as it names itself.
     key: str | None = None  # The start of its idempotency key.
+
+    @property
+    def is_backfill(self) -> bool:
+        """Whether the key is one that `sqlbaton backfill` makes."""
+        return bool(re.fullmatch(r"backfill [0-9a-f]{64} \d+", self.key or ""))
 
 
 class Plan(Record, frozen=True, kw_only=True):

@@ -149,7 +149,7 @@ class _TestRun:
     def routine(self, target: Target) -> None:
         return None
 
-    def may_hide_rows(self, target: Target) -> bool:
+    def may_have_row_policies(self, target: Target, every_row: str) -> bool:
         return False
 
     def grants(self, target: Target) -> Sequence[Grant]:

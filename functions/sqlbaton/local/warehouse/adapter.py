@@ -125,6 +125,9 @@ class DuckDBWarehouse:
     def may_hide_rows(self, target: Target) -> bool:
         return False  # No row access policy can be made here.
 
+    def may_have_row_policies(self, target: Target, every_row: str) -> bool:
+        return False
+
     def midnight(self, project: str, location: str) -> datetime:
         return datetime.combine(datetime.now(UTC), time(), UTC)
 

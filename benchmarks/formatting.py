@@ -20,7 +20,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlbaton.editor.formatting.files import compared, new_text, rewrite, sqlx_files
+from sqlbaton.editor.formatting.files import compare_compiles, new_text, rewrite, sqlx_files
 from sqlbaton.googlesql.parser.scripts import parse_script
 from sqlbaton_compiler.model.errors import UserError
 from sqlbaton_compiler.model.options import CompileOptions
@@ -69,7 +69,7 @@ def measure_project(source: Path, totals: Counter, recased: Counter) -> None:
                 counts["formatted"] += 1
             except UserError as error:
                 print(error)
-        for file in compared(texts, CompileOptions(now=datetime.now(UTC))).harmed:
+        for file in compare_compiles(texts, CompileOptions(now=datetime.now(UTC))).harmed:
             print(f"Left alone: {file}")
             counts["formatted"] -= 1
             del texts[file]

@@ -6,7 +6,12 @@ from itertools import chain
 
 from msgspec import Struct
 
-from sqlbaton_compiler.actions.checks import check_actions, check_tests, check_undefined
+from sqlbaton_compiler.actions.checks import (
+    check_actions,
+    check_negative_values,
+    check_tests,
+    check_undefined,
+)
 from sqlbaton_compiler.actions.maker import ActionCache, ActionMaker
 from sqlbaton_compiler.javascript.drafts import Entry, Outcome
 from sqlbaton_compiler.javascript.entries import read_entries
@@ -17,7 +22,7 @@ from sqlbaton_compiler.javascript.traces import source_map_of
 from sqlbaton_compiler.javascript.unread import unread_definitions
 from sqlbaton_compiler.jinja.presets import Presets, written_in
 from sqlbaton_compiler.jinja.templates import Setup, Stopped, Templates
-from sqlbaton_compiler.model.errors import Diagnostic, UserError
+from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 from sqlbaton_compiler.model.graph import Action, Declaration, Graph, PythonTask, Target, UnitTest
 from sqlbaton_compiler.model.source_map import SourceMap
 from sqlbaton_compiler.model.time_limit import working_on
@@ -179,7 +184,12 @@ def graph_of(
     if with_map:
         source_map = source_map_of(outcome.drafts, drafted.entries, sources, project)
     texts = chain(sources.all_text(), (entry.sql or "" for entry in drafted.entries if entry.task))
-    diagnostics += check_actions(actions, lambda index: locator.draft(drafts[index]))
+
+    def locate(index: int) -> Location:
+        return locator.draft(drafts[index])
+
+    diagnostics += check_actions(actions, locate)
+    diagnostics += check_negative_values(actions, configuration.parameters.values, locate)
     diagnostics += check_undefined(actions, texts, source_map)
     diagnostics += check_tests(tests, lambda index: locator.draft(test_drafts[index]))
 

@@ -16,6 +16,7 @@ from sqlbaton_compiler.model.graph import (
     UnitTest,
 )
 from sqlbaton_compiler.model.source_map import SourceMap
+from sqlbaton_compiler.sql.tokens import tokens_and_comments
 
 MAX_QUERY_CHARACTERS = 1024 * 1024  # BigQuery's limit on a query's text, which it calls 1 MB.
 MAX_VIEW_CHARACTERS = 256 * 1024
@@ -23,6 +24,7 @@ MAX_VIEW_CHARACTERS = 256 * 1024
 _BREAKS_QUOTING = re.compile(r"[`\\\x00-\x1f\x7f]")
 # The match includes a little of the text before, up to any character that JavaScript may escape.
 _UNDEFINED = re.compile(r"""[^\n`$\\'"]{0,8}['"]?(undefined|\[object \w+\])""")
+_NEGATIVE = re.compile(r"-[0-9.][0-9.e+-]*")
 _LONGEST_WORD = 60
 _MAX_SEARCHES = 200  # Each search may go through all of the project's text.
 
@@ -93,6 +95,32 @@ def check_undefined(
         message = f'The SQL of "{actions[index].name}" holds "{_quotation(found)}".'
         fix = "Look in its JavaScript for a ${…} that gives an object, or something unset."
         yield Diagnostic(message, fix, at, "warning", code="undefined-in-sql")
+
+
+def check_negative_values(
+    actions: Sequence[Action], values: Mapping[str, object], locate: Locate
+) -> Iterator[Diagnostic]:
+    """Refuse SQL in which a minus sign and a negative parameter have joined to start a comment."""
+    negatives = [(name, each) for name, value in values.items() for each in _negatives(value)]
+    for name, number in negatives:
+        joined = re.compile(rf"-{re.escape(number)}(?![\w-])")
+        for index, action in enumerate(actions):
+            suspects = (sql for job in jobs_of(action) for sql in job if f"-{number}" in sql)
+            if any(joined.match(each[0]) for sql in suspects for each in tokens_and_comments(sql)):
+                message = (
+                    f'With {name} = {number}, "-{number}" starts a comment in "{action.name}".'
+                )
+                fix = "Put a space after the minus sign that comes before the value."
+                yield Diagnostic(message, fix, locate(index), code="value-starts-comment")
+
+
+def _negatives(value: object) -> set[str]:
+    """List the negative numbers in a parameter's value, as text."""
+    if isinstance(value, dict | list | tuple):
+        parts = value.values() if isinstance(value, dict) else value
+        return {number for part in parts for number in _negatives(part)}
+    # JavaScript writes -5.0 as -5.
+    return {str(value).removesuffix(".0")} if _NEGATIVE.fullmatch(str(value)) else set()
 
 
 def _quotation(found: re.Match[str]) -> str:

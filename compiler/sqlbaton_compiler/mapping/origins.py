@@ -19,7 +19,7 @@ from sqlbaton_compiler.mapping.passages import Passage, Span, passages_of, witho
 from sqlbaton_compiler.mapping.search import search
 from sqlbaton_compiler.mapping.words import SQL_WORD, Copy, Corpus, Run, Words
 from sqlbaton_compiler.model.action_sql import jobs_of
-from sqlbaton_compiler.model.errors import Location, shown_line
+from sqlbaton_compiler.model.errors import Location, location_at
 from sqlbaton_compiler.model.graph import Action, Assertion, Relation, UnitTest
 from sqlbaton_compiler.model.source_map import SourceMap, Trace
 from sqlbaton_compiler.sql.tokens import RESERVED_WORDS
@@ -174,11 +174,9 @@ class Origins:
         return span or (Span(own, key.start(), key.end(), is_exact=False) if key else None)
 
     def _location(self, file: str, offset: int, is_exact: bool) -> Location:
-        text = self._files[file]
-        start = text.rfind("\n", 0, offset) + 1
-        line = shown_line(text[start:].partition("\n")[0])
-        number = text.count("\n", 0, start) + 1
-        return Location(file, number, offset - start + 1, line, approximate=not is_exact)
+        return structs.replace(
+            location_at(file, self._files[file], offset), approximate=not is_exact
+        )
 
     def _encode(self, sql: str) -> tuple[Words, str]:
         if sql not in self._scripts:

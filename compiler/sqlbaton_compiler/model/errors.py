@@ -28,6 +28,13 @@ class Location(Struct, frozen=True, omit_defaults=True):
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
 
+def location_at(file: str, text: str, offset: int) -> Location:
+    """Locate a character of a file's text."""
+    start = text.rfind("\n", 0, offset) + 1
+    line = shown_line(text[start:].partition("\n")[0])
+    return Location(file, text.count("\n", 0, start) + 1, offset - start + 1, line)
+
+
 def shown_line(line: str) -> str:
     """Return as much of a file's line as a diagnostic quotes."""
     return line.rstrip()[:MAX_SHOWN_CHARACTERS]

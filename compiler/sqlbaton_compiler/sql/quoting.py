@@ -3,6 +3,8 @@
 import json
 import re
 
+from sqlbaton_compiler.sql.tokens import RESERVED_WORDS
+
 _ESCAPED_IN_NAMES = str.maketrans({"\\": "\\\\", "`": "\\`", "\n": "\\n", "\r": "\\r"})
 _ESCAPE = re.compile(
     r"\\(?:(?P<octal>[0-7]{3})|(?P<hex>[xX][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5})|.)",
@@ -14,6 +16,12 @@ _CONTROL_CHARACTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 def quote_name(name: str) -> str:
     """Write any text as one identifier."""
     return f"`{name.translate(_ESCAPED_IN_NAMES)}`"
+
+
+def quote_if_needed(name: str) -> str:
+    """Write an identifier, with backticks only if it is a keyword or has unusual characters."""
+    is_plain = name.isascii() and name.isidentifier() and name.upper() not in RESERVED_WORDS
+    return name if is_plain else quote_name(name)
 
 
 def quote_text(text: str) -> str:

@@ -13,7 +13,7 @@ OpenBase = Callable[[Comparison], AbstractContextManager[Version]]
 Warn = Callable[[Diagnostic], None]
 
 
-def compared(
+def actions_by_comparison(
     head: Version, selectors: Iterable[str], open_base: OpenBase, warn: Warn
 ) -> dict[str, tuple[str, ...]]:
     """Return the actions that each comparison among the selectors matches."""

@@ -75,10 +75,12 @@ def compare(
     root: Path, options: CompileOptions, graph: Graph, selectors: Sequence[str]
 ) -> dict[str, tuple[str, ...]]:
     """Return the actions that each `changed:` or `affected:` selector matches."""
-    from sqlbaton.analysis.comparing import compared
+    from sqlbaton.analysis.comparing import actions_by_comparison
 
     opening = partial(open_base, root, options)
-    return compared(version_of(root, graph), selectors, opening, lambda w: print_diagnostics([w]))
+    return actions_by_comparison(
+        version_of(root, graph), selectors, opening, lambda w: print_diagnostics([w])
+    )
 
 
 def select(

@@ -128,7 +128,7 @@ _COMPILE_OPTIONS = [
         default=f"{TIME_LIMIT_SECONDS}s",
         show_default=True,
         callback=as_seconds,
-        help="How long the project's JavaScript or Jinja may take.",
+        help="How long each of JavaScript, Jinja and the rest of a compile may take.",
     ),
 ]
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from sqlbaton_compiler.sql.quoting import quote_name
-from sqlbaton_compiler.sql.tokens import RESERVED_WORDS
+from sqlbaton_compiler.sql.quoting import quote_if_needed
 
 
 class Type(Struct, frozen=True, array_like=True):
@@ -18,7 +17,7 @@ class Type(Struct, frozen=True, array_like=True):
         """As INFORMATION_SCHEMA spells it."""
         if self.kind not in ("ARRAY", "STRUCT"):
             return self.kind
-        fields = (f"{_quoted(name)} {type}".lstrip() for name, type in self.fields)
+        fields = (f"{name and quote_if_needed(name)} {type}".lstrip() for name, type in self.fields)
         return f"{self.kind}<{', '.join(fields)}>"
 
     @property
@@ -101,8 +100,3 @@ def settled(type: Type) -> Type:
 def spelled(type: Type) -> str | None:
     """A column's type as INFORMATION_SCHEMA gives it, or None if some of it is not known."""
     return None if type.holds("UNKNOWN") else str(type).replace(COLLATED.kind, STRING.kind)
-
-
-def _quoted(name: str) -> str:
-    plain = name.isascii() and name.isidentifier() and name.upper() not in RESERVED_WORDS
-    return name if plain or not name else quote_name(name)

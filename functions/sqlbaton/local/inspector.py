@@ -16,7 +16,7 @@ from sqlbaton_compiler.model.errors import Diagnostic, Location
 _MOST_FAILURES = 100  # Failures are stored in the release pointer, which every run reads.
 
 
-def inspected(order: Order) -> Inspection:
+def inspect_commit(order: Order) -> Inspection:
     root, failures = Path(order.root), list[Diagnostic]()
     analysis = Checker(SampleSchemas(root)).check(order.graph)
     if "check" in order.required:
@@ -42,4 +42,4 @@ def _failure(verdict: Verdict) -> Diagnostic:
 
 
 if __name__ == "__main__":
-    answer_parent(Order, inspected)
+    answer_parent(Order, inspect_commit)

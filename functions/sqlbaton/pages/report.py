@@ -11,7 +11,7 @@ from sqlbaton.engine.state.history import History, RunReport
 from sqlbaton.engine.state.ledger import Ledger
 from sqlbaton.engine.state.records import Node, seconds_between
 from sqlbaton.engine.state.releases import load_all_actions, load_release
-from sqlbaton.engine.state.whereabouts import earlier_successes
+from sqlbaton.engine.state.run_search import earlier_successes
 from sqlbaton.pages import wording
 from sqlbaton.pages.cards import cards_of, reading_order
 from sqlbaton.pages.failures import first_failures

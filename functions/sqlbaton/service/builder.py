@@ -12,7 +12,7 @@ from msgspec import Struct, json, structs
 
 import sqlbaton
 import sqlbaton_compiler
-from sqlbaton.analysis.comparing import compared
+from sqlbaton.analysis.comparing import actions_by_comparison
 from sqlbaton.analysis.diffing.versions import Version
 from sqlbaton.engine.ports import Clock
 from sqlbaton.engine.requests.compiling import compile_request
@@ -131,7 +131,7 @@ class Builder:
             open_base = partial(self._open_base, commit, released, options)
             warn = partial(self._logs.release_warned, commit)
             selector = f"{method}:{ref}+"  # Parsing removes one "+", and a ref may end in another.
-            matches |= compared(head, [selector], open_base, warn)
+            matches |= actions_by_comparison(head, [selector], open_base, warn)
         return matches
 
     @contextmanager

@@ -8,7 +8,7 @@ from msgspec import structs
 from sqlbaton.engine.arrival.watches import Firing, watch_of
 from sqlbaton.engine.engine import Engine
 from sqlbaton.engine.messages import Fire, Status
-from sqlbaton.engine.recovery.resumption import continuing, last_attempt, resumable
+from sqlbaton.engine.recovery.resumption import last_attempt, request_to_resume, resumable
 from sqlbaton.engine.requests.compiling import needs_own_compile
 from sqlbaton.engine.requests.control import new_run_id, run_id_for
 from sqlbaton.engine.state.history import LATEST
@@ -69,7 +69,7 @@ class Launcher:
         current, live = self._in_use()
         if request.resume:
             earlier = resumable(self._engine.ledger, request.resume)
-            request = continuing(earlier, request)
+            request = request_to_resume(earlier, request)
             options = structs.replace(earlier.options, profile=live.profile)
         else:
             options = _options_for(request, live, now)

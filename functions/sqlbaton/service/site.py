@@ -11,7 +11,7 @@ from werkzeug import Request, Response
 from sqlbaton.engine.ports import Clock
 from sqlbaton.engine.state.history import EVERY_RUN, LATEST, History
 from sqlbaton.engine.state.ledger import Ledger
-from sqlbaton.engine.state.whereabouts import latest_run_of
+from sqlbaton.engine.state.run_search import latest_run_of
 from sqlbaton.pages.viewpoint import Viewpoint
 from sqlbaton.service.catalogs import EDITION, released_columns
 from sqlbaton.service.current import load_current

@@ -23,7 +23,7 @@ from sqlbaton.cli.terminal.reports import (
 from sqlbaton.engine.execution.blame import without_places
 from sqlbaton.engine.messages import Status
 from sqlbaton.engine.ports import Warehouse
-from sqlbaton.engine.recovery.resumption import continuing, last_attempt, resumable
+from sqlbaton.engine.recovery.resumption import last_attempt, request_to_resume, resumable
 from sqlbaton.engine.requests.compiling import compile_request
 from sqlbaton.engine.requests.control import new_run_id, request_cancel, run_id_for
 from sqlbaton.engine.state.events import (
@@ -43,7 +43,7 @@ from sqlbaton.engine.state.history import (
     RunFilter,
     RunHeader,
     RunReport,
-    worth_a_notice,
+    not_resumed,
 )
 from sqlbaton.engine.state.ledger import Ledger
 from sqlbaton.engine.state.records import Origin, Plan, RunRequest
@@ -91,7 +91,7 @@ class LocalRuns:
             with self._ledger() as ledger:
                 self._end_if_orphaned(last_attempt(ledger, request.resume).run)
                 earlier = resumable(ledger, request.resume)
-            request, options = continuing(earlier, request), earlier.options
+            request, options = request_to_resume(earlier, request), earlier.options
         root = self._workspace.root
         compiling, comparing = partial(compile_cleanly, root), partial(compare, root, options)
         origin = Origin(key=key or None)
@@ -107,7 +107,7 @@ class LocalRuns:
 
             def announce(plan: Plan) -> None:
                 display.say(self._banner(graph))
-                for each in worth_a_notice(plan, plan.half_applied):
+                for each in not_resumed(plan, plan.half_applied):
                     display.say(half_applied_warning(each.run, each.action, self.command))
 
             release = save_release(engine.ledger, graph)

@@ -56,7 +56,7 @@ def format_command(
 
 def _safe_texts(files: Sequence[Path], errors: list[Diagnostic]) -> dict[Path, str]:
     """Return the new text of each file that would change and is safe to format."""
-    from sqlbaton.editor.formatting.files import compared, new_text
+    from sqlbaton.editor.formatting.files import compare_compiles, new_text
 
     texts = {}
     for file in files:
@@ -65,7 +65,7 @@ def _safe_texts(files: Sequence[Path], errors: list[Diagnostic]) -> dict[Path, s
                 texts[file] = text
         except UserError as error:
             errors += error.diagnostics
-    harmed, broken_projects = compared(texts, CompileOptions(now=datetime.now(UTC)))
+    harmed, broken_projects = compare_compiles(texts, CompileOptions(now=datetime.now(UTC)))
     errors += harmed.values()
     for root in broken_projects:
         remark(f"The project in {root} has errors. `sqlbaton compile` lists them.")

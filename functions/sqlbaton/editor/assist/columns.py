@@ -18,8 +18,7 @@ from sqlbaton.googlesql.catalog import UNLISTED
 from sqlbaton.googlesql.errors import QueryError
 from sqlbaton.googlesql.functions import Signature, function_named, function_names
 from sqlbaton_compiler.sql.names import Name
-from sqlbaton_compiler.sql.quoting import quote_name
-from sqlbaton_compiler.sql.tokens import RESERVED_WORDS
+from sqlbaton_compiler.sql.quoting import quote_if_needed
 
 _MAX_STEPS_UPSTREAM = 60  # Each step may resolve an action, while the user waits.
 _NAMESPACE = re.compile(r"(\w+)\.\Z")
@@ -60,7 +59,7 @@ def suggestions(cursor: Cursor, word_start: int) -> Iterator[Suggestion]:
     wants_hidden = cursor.text.startswith("_", word_start)
     for name, type in known.items():
         if name not in (UNLISTED, "") and (wants_hidden or name not in PSEUDOCOLUMNS):
-            text = spelled_in_sql(name)
+            text = quote_if_needed(name)
             yield Suggestion(name, "column" if type else "table", _type_if_known(type), text=text)
     if not before.endswith("."):
         yield from _functions()
@@ -107,8 +106,3 @@ def _functions() -> list[Suggestion]:
 
 def _type_if_known(type: str) -> str:
     return "" if type == "UNKNOWN" else type
-
-
-def spelled_in_sql(name: str) -> str:
-    is_plain = name.isascii() and name.isidentifier() and name.upper() not in RESERVED_WORDS
-    return name if is_plain else quote_name(name)

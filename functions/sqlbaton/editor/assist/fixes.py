@@ -3,11 +3,10 @@
 import re
 from typing import NamedTuple
 
-from sqlbaton.editor.assist.columns import spelled_in_sql
 from sqlbaton.editor.assist.ranges import certain_range
 from sqlbaton.editor.assist.regions import region_at
 from sqlbaton_compiler.model.errors import Diagnostic, did_you_mean
-from sqlbaton_compiler.sql.quoting import quote_name
+from sqlbaton_compiler.sql.quoting import quote_if_needed, quote_name
 
 _SUGGESTED = re.compile(r'Did you mean "?([^"\n?]+)"?\?')
 _WHOLE_NAME = re.compile(r"(?<!\w)(?:[\w.*/ -]+|`[^`]+`)(?!\w)")
@@ -45,7 +44,7 @@ def quick_fix(problem: Diagnostic, text: str) -> Replacement | None:
         return _in_path(written, right, start)
     if written.startswith("`"):
         return Replacement(start, end, quote_name(right))
-    if problem.code in _OF_SQL_NAMES and spelled_in_sql(right) != right:
+    if problem.code in _OF_SQL_NAMES and quote_if_needed(right) != right:
         is_sql = region_at(problem.at.file, text, start).language == "sql"
         # In JavaScript a backtick may end the string.
         return Replacement(start, end, quote_name(right)) if is_sql else None
@@ -56,6 +55,6 @@ def _in_path(written: str, right: str, start: int) -> Replacement | None:
     """Correct the one part of a dotted path that resembles the suggestion."""
     parts = (part for part in re.finditer(r"\w+", written) if part[0] != right)
     like = [part for part in parts if did_you_mean(part[0], [right], "")]
-    if len(like) != 1 or spelled_in_sql(right) != right:
+    if len(like) != 1 or quote_if_needed(right) != right:
         return None
     return Replacement(start + like[0].start(), start + like[0].end(), right)

@@ -55,7 +55,7 @@ def new_text(path: Path) -> str | None:
     return formatted if formatted != text else None
 
 
-def compared(texts: Mapping[Path, str], options: CompileOptions) -> Compared:
+def compare_compiles(texts: Mapping[Path, str], options: CompileOptions) -> Compared:
     """Compile each project that these files belong to, as it is and with their new texts."""
     projects: defaultdict[Path, dict[str, Path]] = defaultdict(dict)
     refusals: dict[Path, Diagnostic | None] = {}

@@ -12,7 +12,7 @@ from sqlbaton.editor.formatting.page import Page
 from sqlbaton.editor.formatting.spacing import set_spacing
 from sqlbaton.editor.formatting.statements import Part, parts_of
 from sqlbaton_compiler.jinja.templates import may_hold_jinja
-from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError, shown_line
+from sqlbaton_compiler.model.errors import Diagnostic, UserError, location_at
 from sqlbaton_compiler.sqlx.lexer import SqlxError
 
 _BOM = "\ufeff"
@@ -32,7 +32,7 @@ def format_sqlx(text: str, path: str = "<text>") -> str:
     try:
         formatted = _format_until_stable(plain, _has_jinja(plain))
     except SqlxError as error:
-        at = _location(path, plain, error.offset)
+        at = location_at(path, plain, error.offset)
         raise UserError(Diagnostic(str(error), error.fix, at, code="cannot-format")) from error
     return _BOM * text.startswith(_BOM) + formatted.replace("\n", line_end)
 
@@ -122,9 +122,3 @@ def _blank_line_between(before: Atom, atom: Atom) -> bool | None:
         return False
     ends_block = before.kind in (Kind.CONFIG, Kind.JS, Kind.FOOTER)
     return ends_block or atom.kind in (Kind.CONFIG, Kind.JS, Kind.HEADER) or None
-
-
-def _location(path: str, text: str, offset: int) -> Location:
-    start = text.rfind("\n", 0, offset) + 1
-    line = shown_line(text[start:].partition("\n")[0])
-    return Location(path, text.count("\n", 0, offset) + 1, offset - start + 1, line)

@@ -7,7 +7,7 @@ from sqlbaton.engine.execution.inspection import RunInspector
 from sqlbaton.engine.execution.jobs import in_project, settings_of
 from sqlbaton.engine.planning.backfills import in_window, spared_by_backfill
 from sqlbaton.engine.planning.clones import original_of
-from sqlbaton.engine.planning.ownership import marked, may_create, require_right_to_write
+from sqlbaton.engine.planning.ownership import may_create, require_right_to_write, with_marks
 from sqlbaton.engine.planning.relations import takes_increment
 from sqlbaton.engine.planning.reservations import lift_reservation
 from sqlbaton.engine.planning.steps import plan_action
@@ -33,7 +33,7 @@ def prepare(warehouse: Warehouse, plan: Plan, action: Action, clock: Clock) -> P
     existing = existing or original_of(action, inspector, full_refresh)
     incrementally = isinstance(action, Relation) and takes_increment(action, existing, full_refresh)
     require_right_to_write(action, plan, inspector)
-    action = marked(lift_reservation(action, incrementally), plan, existing)
+    action = with_marks(lift_reservation(action, incrementally), plan, existing)
     inspector.settings = settings_of(action)
     whole = spared_by_backfill(action, plan, existing) or plan_action(
         in_window(action, plan), inspector, full_refresh

@@ -18,12 +18,12 @@ from sqlbaton.engine.execution.task_jobs import TaskJobs
 from sqlbaton.engine.messages import Completion, Status, Work
 from sqlbaton.engine.ports import Bus, Clock, Jobs, Warehouse
 from sqlbaton.engine.recovery import half_applied
-from sqlbaton.engine.reuse.forecast import foretell_changes
+from sqlbaton.engine.reuse.forecast import record_would_change
 from sqlbaton.engine.reuse.receipts import receipt_for, save_receipt
 from sqlbaton.engine.reuse.verdicts import judge
 from sqlbaton.engine.state import keys, locks
 from sqlbaton.engine.state.events import ActionEnded, ActionStarted, HalfAppliedFound, Observer
-from sqlbaton.engine.state.history import worth_a_notice
+from sqlbaton.engine.state.history import not_resumed
 from sqlbaton.engine.state.ledger import Ledger
 from sqlbaton.engine.state.records import (
     HalfApplied,
@@ -97,7 +97,7 @@ class Worker:
         verdict = self._judge(plan, action)
         if verdict.is_reused:
             return self._reused_result(Intent(decided_at=self._clock.now(), verdict=verdict))
-        foretell_changes(self._ledger, self._warehouse, plan, action)
+        record_would_change(self._ledger, self._warehouse, plan, action)
         result = dry_run(self._warehouse, self._ledger.store, plan, action, self._clock)
         return structs.replace(result, reason=verdict.reason)
 
@@ -110,7 +110,7 @@ class Worker:
             return None  # The release of the lock, or the tick, sends the message again.
         intent = self._ledger.settle(key, proposal)
         if intent is proposal and intent.steps:
-            for earlier in worth_a_notice(plan, intent.follows):
+            for earlier in not_resumed(plan, intent.follows):
                 if earlier not in plan.half_applied:
                     self._observe(HalfAppliedFound(work.run, earlier))
             job_id = keys.job_id(plan, work.action, step=0, attempt=0)

@@ -23,7 +23,7 @@ class Lister(Definitions, Protocol):
     def tables(self, dataset: Target) -> Sequence[Listed]: ...
 
 
-def marked(action: Action, plan: Plan, existing: TableInfo | None) -> Action:
+def with_marks(action: Action, plan: Plan, existing: TableInfo | None) -> Action:
     labels = existing.labels if existing else {}
     marks = marks_of(plan.owner, action.target, labels) if plan.owner else {}
     return structs.replace(action, marks=marks)

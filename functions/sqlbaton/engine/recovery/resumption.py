@@ -48,7 +48,7 @@ def refuse_beside_resume(request: RunRequest) -> None:
             )
 
 
-def continuing(earlier: Plan, request: RunRequest) -> RunRequest:
+def request_to_resume(earlier: Plan, request: RunRequest) -> RunRequest:
     """Repeat the earlier run's request, with the few settings that a resume may change."""
     return structs.replace(
         earlier.request,

@@ -12,7 +12,7 @@ from sqlbaton.engine.recovery import half_applied
 from sqlbaton.engine.recovery.past import past_of
 from sqlbaton.engine.state import keys
 from sqlbaton.engine.state.events import HalfAppliedFound, Observer, RunStarted
-from sqlbaton.engine.state.history import active_runs, worth_a_notice
+from sqlbaton.engine.state.history import active_runs, not_resumed
 from sqlbaton.engine.state.ledger import Ledger
 from sqlbaton.engine.state.owners import Home, owner_of
 from sqlbaton.engine.state.records import Marker, Origin, Plan, RunRequest, Stop
@@ -105,7 +105,7 @@ class Control:
         plan = self._ledger.settle(keys.plan(run), proposal)
         if plan is proposal:
             self._observe(RunStarted(plan, len(running)))
-            for each in worth_a_notice(plan, plan.half_applied):
+            for each in not_resumed(plan, plan.half_applied):
                 self._observe(HalfAppliedFound(run, each))
         announce(plan)
         self._launch(plan)

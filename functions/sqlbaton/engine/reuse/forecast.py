@@ -6,7 +6,7 @@ from itertools import chain
 
 from sqlbaton.engine.ports import Rejected, Warehouse, routine_sql
 from sqlbaton.engine.reuse.doubt import Doubt
-from sqlbaton.engine.reuse.stamps import wording
+from sqlbaton.engine.reuse.stamps import tokens_of
 from sqlbaton.engine.state import keys, locks
 from sqlbaton.engine.state.ledger import Key, Ledger
 from sqlbaton.engine.state.records import Marker, Plan
@@ -16,7 +16,7 @@ from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.references import references_by_statement
 
 
-def foretell_changes(ledger: Ledger, warehouse: Warehouse, plan: Plan, action: Action) -> None:
+def record_would_change(ledger: Ledger, warehouse: Warehouse, plan: Plan, action: Action) -> None:
     """Record the tables and routines that running this action would change."""
     names = {Name.parse(each) for each in locks.tables_to_lock(action, plan.project)}
     written = {_key(plan, each) for each in names}
@@ -24,13 +24,13 @@ def foretell_changes(ledger: Ledger, warehouse: Warehouse, plan: Plan, action: A
         written.update(_key(plan, each) for each in _routines_changed(warehouse, plan, action))
         if isinstance(action, Relation) and action.type != "table":
             view = warehouse.describe(action.target)
-            if view and wording(view.query) == wording(action.build.query):
+            if view and tokens_of(view.query) == tokens_of(action.build.query):
                 written.discard(_key(plan, action.target.path))
     for key in written:
         ledger.create(key, Marker())
 
 
-def refuse_foretold(ledger: Ledger, plan: Plan, targets: Iterable[Target]) -> None:
+def require_no_change_ahead(ledger: Ledger, plan: Plan, targets: Iterable[Target]) -> None:
     listed = list(targets)
     found = ledger.get_many([_key(plan, each.path) for each in listed])
     if changed := [target for target, mark in zip(listed, found, strict=True) if mark]:
@@ -49,7 +49,7 @@ def _routines_changed(warehouse: Warehouse, plan: Plan, action: Action) -> Itera
 
 def _bare(sql: str) -> str:
     """Drop brackets, since a warehouse may store a function's body with or without them."""
-    return " ".join(word for word in wording(sql) if word not in ("(", ")"))
+    return " ".join(word for word in tokens_of(sql) if word not in ("(", ")"))
 
 
 def _key(plan: Plan, name: Name) -> Key[Marker]:

@@ -29,7 +29,7 @@ def of_input(found: TableInfo | RoutineInfo) -> str:
     if isinstance(found, RoutineInfo):
         return _digest(found.kind, found.parameters, found.types, found.sql)
     if found.type in VIEWS:
-        return _digest(found.type, wording(found.query), found.columns)
+        return _digest(found.type, tokens_of(found.query), found.columns)
     return of_table(found)
 
 
@@ -38,7 +38,7 @@ def of_table(table: TableInfo) -> str:
 
 
 @lru_cache(maxsize=256)  # A view is stamped for each action that reads it, at any distance.
-def wording(sql: str) -> tuple[str, ...]:
+def tokens_of(sql: str) -> tuple[str, ...]:
     return tuple(token[0] for token in tokens(sql))
 
 

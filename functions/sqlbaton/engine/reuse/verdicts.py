@@ -8,7 +8,7 @@ from sqlbaton.engine.planning.relations import takes_increment
 from sqlbaton.engine.ports import Clock, Rejected, TableInfo, Warehouse
 from sqlbaton.engine.reuse import stamps
 from sqlbaton.engine.reuse.doubt import Doubt
-from sqlbaton.engine.reuse.forecast import refuse_foretold
+from sqlbaton.engine.reuse.forecast import require_no_change_ahead
 from sqlbaton.engine.reuse.inputs import VIEWS, Inputs, changes_unseen
 from sqlbaton.engine.reuse.scripts import Reusable, script_of
 from sqlbaton.engine.state import keys
@@ -94,7 +94,9 @@ class _Case:
         _require_same(receipt.basis, self.evidence.basis)
         _require_untouched(output, receipt)
         if plan.request.dry_run:
-            refuse_foretold(self._ledger, plan, [*inputs.tables, *inputs.routines, inputs.output])
+            require_no_change_ahead(
+                self._ledger, plan, [*inputs.tables, *inputs.routines, inputs.output]
+            )
         if isinstance(action, Relation):
             require_settled(action, receipt, inputs)
         if not self._is_of_today(receipt, zones):

@@ -40,7 +40,7 @@ def resume_words(run: str, concurrency: int | None) -> tuple[str, ...]:
     return ("run", "--resume", run, *_concurrency_flag(concurrency))
 
 
-def telling_flags(plan: Plan) -> tuple[str, ...]:
+def placing_flags(plan: Plan) -> tuple[str, ...]:
     """The flags that can change which tables a run reads and writes, other than the profile."""
     if plan.commit:  # The API takes no other flags except parameters, which the header shows.
         return tuple(_request_flags(plan.request, ("defer", "clone")))

@@ -17,7 +17,7 @@ from sqlbaton.engine.state.action_reports import (
     last_instant,
     without_time_after,
 )
-from sqlbaton.engine.state.commands import remedies_for, telling_flags
+from sqlbaton.engine.state.commands import placing_flags, remedies_for
 from sqlbaton.engine.state.ledger import Ledger
 from sqlbaton.engine.state.progress import Progress
 from sqlbaton.engine.state.records import (
@@ -253,7 +253,7 @@ class History:
         return records | dict(zip(running, intents, strict=True))
 
 
-def worth_a_notice(plan: Plan, found: Iterable[HalfApplied]) -> list[HalfApplied]:
+def not_resumed(plan: Plan, found: Iterable[HalfApplied]) -> list[HalfApplied]:
     """Leave out the half-applied actions that this run resumes, since a resume repeats nothing."""
     return [each for each in found if (each.heir or each.action) not in plan.landed]
 
@@ -275,7 +275,7 @@ def no_such_run(run: str) -> NotFound:
 
 
 def _unsettled(plan: Plan, found: Iterable[HalfApplied]) -> tuple[Unsettled, ...]:
-    return tuple(dict.fromkeys(Unsettled(e.run, e.action) for e in worth_a_notice(plan, found)))
+    return tuple(dict.fromkeys(Unsettled(e.run, e.action) for e in not_resumed(plan, found)))
 
 
 def _header(plan: Plan, summary: Summary | None) -> RunHeader:
@@ -288,7 +288,7 @@ def _header(plan: Plan, summary: Summary | None) -> RunHeader:
         schedule=plan.request.schedule,
         triggered_by=plan.request.triggered_by,
         profile=plan.options.profile,
-        flags=telling_flags(plan),
+        flags=placing_flags(plan),
         parameters=plan.parameters,
         dry_run=plan.request.dry_run,
         resumes=plan.request.resume,

@@ -12,7 +12,7 @@ import duckdb
 from sqlbaton.googlesql.errors import Code, QueryError
 from sqlbaton.local.warehouse.catalog import Catalog, Changes, Entry, Key
 from sqlbaton.local.warehouse.database import Database, JobRecord
-from sqlbaton.local.warehouse.failures import Stopped, Unsupported, explained
+from sqlbaton.local.warehouse.failures import Stopped, Unsupported, restate_error
 from sqlbaton.local.warehouse.natives.registry import all_natives
 from sqlbaton.local.warehouse.table_locks import EVERYTHING
 from sqlbaton.local.warehouse.writer.macros import helpers
@@ -202,7 +202,7 @@ class Connection:
                 self._cursor.execute("COMMIT")
         except duckdb.Error as error:
             self._roll_back()
-            raise explained(str(error)) from error
+            raise restate_error(str(error)) from error
         self._temporary.apply({key: e for key, e in self._staged.items() if key.temporary})
         self._staged, self._wrote, self._written = {}, False, set()
 
@@ -243,7 +243,7 @@ class Connection:
                 raise Stale from None
             # DuckDB may cut its own message short in the middle of a character.
             cut = isinstance(error, UnicodeDecodeError) and error.object.decode(errors="ignore")
-            raise explained(cut or str(error)) from error
+            raise restate_error(cut or str(error)) from error
 
     def _is_stale(self) -> bool:
         with self._database.committing:

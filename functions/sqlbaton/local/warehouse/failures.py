@@ -43,7 +43,7 @@ _SHARED_WITH_BIGQUERY = (
 )
 
 
-def explained(duckdb_message: str) -> QueryError:
+def restate_error(duckdb_message: str) -> QueryError:
     """Restate a DuckDB error as BigQuery would. An error with no counterpart is `Unsupported`."""
     duckdb_message = duckdb_message.partition("\n\nLINE ")[0]  # The rest quotes DuckDB SQL.
     if own := re.search(

@@ -41,14 +41,14 @@ def refresh_sample(key: Key, project: Project, database: Database) -> None:
     """Load the table's sample if a query would."""
     while True:
         with closing(Connection(database)) as connection, suppress(Stale):
-            Tables(project, connection).refreshed(key)
+            Tables(project, connection).current_entry(key)
             return
 
 
 def _settle(key: Key, project: Project, session: Session) -> None:
     connection, action = session.connection, project.builder(key)
     if not isinstance(action, graph.Relation):
-        session.tables.refreshed(key)
+        session.tables.current_entry(key)
         return
     seed = _seed_of(key, project) if action.keeps_rows() else None
     sample = project.samples.find(*seed) if seed else None

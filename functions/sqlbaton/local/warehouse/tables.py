@@ -109,7 +109,7 @@ class Tables:
             return self.view(key, relation.query, listed)
 
     def existing(self, key: Key) -> Relation:
-        if isinstance(found := self.refreshed(key), Relation):
+        if isinstance(found := self.current_entry(key), Relation):
             return found
         if key.temporary:
             message = f'Table "{key}" must be qualified with a dataset (e.g. dataset.table)'
@@ -127,7 +127,9 @@ class Tables:
         """Translate the query of a view, which sees no variables. `new` is a new view's query."""
         known = None if new else self._project.views.get(key)
         if known and known.definition == (sql, listed) and _LISTING not in known.reads:
-            with_samples = (self.refreshed(read) is entry for read, entry in known.reads.items())
+            with_samples = (
+                self.current_entry(read) is entry for read, entry in known.reads.items()
+            )
             if all(with_samples):
                 return known.source
         connection, resolver = self._connection, Resolver(self)
@@ -150,7 +152,7 @@ class Tables:
         self._project.views[key] = TranslatedView((sql, listed), source, reads)
         return source
 
-    def refreshed(self, key: Key) -> Entry | None:
+    def current_entry(self, key: Key) -> Entry | None:
         """Look a name up, first loading its sample if that is new or has changed."""
         entry = self._connection.entry(key)
         table = entry if isinstance(entry, Relation) and entry.sample else None
@@ -183,14 +185,14 @@ class Tables:
         known = (key.name for key in self._connection.within(project, dataset))
         for name in dict.fromkeys([*self._project.samples.names(dataset), *known]):
             if name.startswith(prefix):
-                self.refreshed(Key("table", project, dataset, name))
+                self.current_entry(Key("table", project, dataset, name))
         entries = self._connection.within(project, dataset)
         return {key: entries[key] for key in sorted(entries) if key.name.startswith(prefix)}
 
     def _wildcard(self, pattern: Key) -> Source:
         prefix = pattern.name.removesuffix("*")
         listing = self._listing(pattern.project, pattern.dataset, prefix)
-        keys = [key for key in listing if key.space == "table" and self.refreshed(key)]
+        keys = [key for key in listing if key.space == "table" and self.current_entry(key)]
         tables = {key: self.existing(key) for key in keys}
         file = self._project.samples.shared_schema(pattern.dataset, prefix)
         schema = read_schema(file, may_have_more=True) if file else Schema()

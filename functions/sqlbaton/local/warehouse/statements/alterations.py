@@ -74,7 +74,7 @@ def alter(node: Alter, session: Session) -> None:
 def _alter_table(node: Alter, session: Session) -> None:
     key = session.tables.key("table", node.path.parts)
     key = key if key.temporary else lasting_key("table", node.path.parts, session)
-    if node.if_exists and session.tables.refreshed(key) is None:
+    if node.if_exists and session.tables.current_entry(key) is None:
         return
     draft = _Draft(key, session.tables.existing(key).changed(), session)
     if draft.relation.kind.upper() != node.kind:

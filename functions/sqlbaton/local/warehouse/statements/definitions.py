@@ -65,7 +65,7 @@ def key_of(head: Head, space: str, session: Session) -> Key:
 
 def may_create(head: Head, key: Key, session: Session) -> bool:
     # Only IF NOT EXISTS treats a sample as an existing table, whether or not it has been loaded.
-    old = session.tables.refreshed(key) if head.if_absent else session.connection.entry(key)
+    old = session.tables.current_entry(key) if head.if_absent else session.connection.entry(key)
     if old is None or head.replaces or (is_only_a_sample(old) and not head.if_absent):
         return True
     if not head.if_absent:

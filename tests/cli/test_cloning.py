@@ -95,11 +95,24 @@ def test_a_snapshot_adds_to_a_clone_of_productions_history(production):
 
 
 @pytest.mark.parametrize(
-    ("flags", "code"), [(["--defer", "prod"], "same-tables"), ([], "owned-by-environment")]
+    ("flags", "exits", "code"),
+    [
+        (["--defer", "prod"], 2, "same-tables"),
+        ([], 1, "unsuffixed-write"),
+        (["-p", "prod", "--default-schema", "mine"], 1, "owned-by-environment"),
+    ],
 )
-def test_a_name_that_is_written_out_cannot_change_productions_table(production, flags, code):
+def test_a_name_that_is_written_out_cannot_change_productions_table(production, flags, exits, code):
     production.write(cleanup=sqlx("operations", "DELETE FROM ds.t WHERE id = 1"))
 
-    printed = production("run", "-t", "cleanup", *flags, "--json", exits=2 if flags else 1).stdout
+    printed = production("run", "-t", "cleanup", *flags, "--json", exits=exits).stdout
 
     assert f'"{code}"' in printed
+
+
+def test_take_over_lets_a_suffixed_run_write_the_plain_name(production):
+    production.write(add=sqlx("operations", "UPDATE ds.t SET v = 'old' WHERE TRUE"))
+
+    (action,) = production.json("run", "-t", "add", "--take-over")["actions"]
+
+    assert action["rows_written"] == 2

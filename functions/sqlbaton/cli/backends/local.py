@@ -24,8 +24,9 @@ from sqlbaton.engine.execution.blame import without_places
 from sqlbaton.engine.messages import Status
 from sqlbaton.engine.ports import Warehouse
 from sqlbaton.engine.recovery.resumption import last_attempt, request_to_resume, resumable
-from sqlbaton.engine.requests.compiling import compile_request
+from sqlbaton.engine.requests.compiling import compile_request, selected_in
 from sqlbaton.engine.requests.control import new_run_id, request_cancel, run_id_for
+from sqlbaton.engine.requests.stray_writes import refuse_writes_to_plain_names
 from sqlbaton.engine.state.events import (
     ActionEnded,
     ActionsSkipped,
@@ -96,6 +97,8 @@ class LocalRuns:
         compiling, comparing = partial(compile_cleanly, root), partial(compare, root, options)
         origin = Origin(key=key or None)
         graph = compile_request(compiling, comparing, options, request, origin.is_backfill)
+        if not request.take_over:
+            refuse_writes_to_plain_names(graph, selected_in(graph, request))
         options = structs.replace(options, profile=graph.profile, warehouse=graph.warehouse)
         with (
             completing_commands(self.command),

@@ -116,7 +116,8 @@ class SourceChecker:
             error = check.message
             if source.freshness and source.freshness.wait and waited >= 1:
                 error += f" The run waited {duration(waited, 2)}."
-            effect, code = "", "source-stale" if check.status == "error" else "source-age-unknown"
+            is_stale, effect = check.status == "error", ""
+            code = "source-stale" if is_stale else "source-age-unknown"
         return Result(
             status=Status.FAILED if error else Status.SUCCEEDED,
             started_at=since,

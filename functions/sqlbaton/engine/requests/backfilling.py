@@ -13,7 +13,6 @@ from sqlbaton_compiler.model.errors import Diagnostic, Location, UserError
 from sqlbaton_compiler.model.graph import Action, Graph, PythonTask, Relation
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.model.selectors import reachable, reversed_edges
-from sqlbaton_compiler.settings.parameters import DATES
 from sqlbaton_compiler.sql.references import references
 
 _SHIFT = timedelta(days=400)  # Another year, month, day and day of the week.
@@ -22,8 +21,12 @@ _FILTER = "Filter its rows by the parameters start_dt and end_dt"
 
 def in_another_window(options: CompileOptions) -> CompileOptions:
     """A command gives the dates as options, and a request to the API gives them as parameters."""
-    given = dates_given(options) | {k: v for k, v in options.parameters.items() if k in DATES}
-    moved = {name: str(date.fromisoformat(str(day)) - _SHIFT) for name, day in given.items()}
+    given = options.parameters | dates_given(options)
+    moved = {
+        name: str(date.fromisoformat(str(day)) - _SHIFT)
+        for name, day in given.items()
+        if name in ("start_dt", "end_dt")
+    }
     return structs.replace(
         options,
         now=options.now - _SHIFT,

@@ -5,11 +5,8 @@ from collections.abc import Callable, Sequence
 from msgspec import structs
 
 from sqlbaton.engine.requests.backfilling import in_another_window, require_use_of_window
-from sqlbaton.engine.requests.deferring import (
-    refuse_shared_writes,
-    with_clones,
-    with_deferred_reads,
-)
+from sqlbaton.engine.requests.deferring import with_clones, with_deferred_reads
+from sqlbaton.engine.requests.stray_writes import refuse_shared_writes
 from sqlbaton.engine.state.records import RunRequest
 from sqlbaton_compiler.model.errors import UsageError, UserError
 from sqlbaton_compiler.model.graph import Graph
@@ -46,7 +43,7 @@ def compile_request(
         # Flags and parameters place this run's tables, so they must not move the other profile's.
         theirs = CompileOptions(now=options.now, profile=request.defer, warehouse=options.warehouse)
         other = _compile_other(compile, theirs)
-        selected = _selected(graph, request)
+        selected = selected_in(graph, request)
         if request.clone or not request.take_over:
             refuse_shared_writes(graph, other, selected)
         graph = with_deferred_reads(graph, other, selected)
@@ -61,10 +58,10 @@ def _check_window(
         elsewhen = compile(in_another_window(options))
     except (UserError, OverflowError, ValueError):
         return  # There is nothing to compare with, as when the project rejects other dates.
-    require_use_of_window(graph, elsewhen, _selected(graph, request))
+    require_use_of_window(graph, elsewhen, selected_in(graph, request))
 
 
-def _selected(graph: Graph, request: RunRequest) -> set[str]:
+def selected_in(graph: Graph, request: RunRequest) -> set[str]:
     return Selector(graph.actions, graph.changed).select(request.actions, request.exclude)
 
 

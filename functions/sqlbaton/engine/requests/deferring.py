@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from msgspec import structs
 
-from sqlbaton_compiler.model.action_sql import tables_changed, tables_written, with_sql
-from sqlbaton_compiler.model.errors import UsageError
+from sqlbaton_compiler.model.action_sql import tables_written, with_sql
 from sqlbaton_compiler.model.graph import (
     Action,
     Declaration,
@@ -18,29 +17,6 @@ from sqlbaton_compiler.model.graph import (
 )
 from sqlbaton_compiler.sql.names import Name
 from sqlbaton_compiler.sql.references import Reference, renamed
-
-
-def refuse_shared_writes(graph: Graph, other: Graph, selected: Collection[str]) -> None:
-    """Refuse to write a table that the other profile builds, writes or declares."""
-    theirs = {_table_of(each.target, other) for each in other.actions}
-    written = (table for each in other.actions for table in tables_changed(each, other.project))
-    theirs |= {_table_of(table, other) for table in written}
-    for action in graph.actions:
-        runs = action.name in selected and not action.disabled
-        for table in tables_changed(action, graph.project) if runs else ():
-            if table.schema and _table_of(table, graph) in theirs:
-                message = f"{table} is a table of the profile {other.profile} too, so this run"
-                fix = "Give this run tables of its own, with another profile or --schema-suffix."
-                if table != action.target:
-                    fix = (
-                        f"In {action.file}, name the table with ref() or self(), so that the"
-                        f" name follows the profile. Or add --exclude {action.name}"
-                    )
-                raise UsageError("defer", f"{message} would write it.", fix, code="same-tables")
-
-
-def _table_of(target: Target, graph: Graph) -> Name:
-    return target.path.within(graph.project)
 
 
 def with_deferred_reads(graph: Graph, other: Graph, selected: Collection[str]) -> Graph:

@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from benchmarks.compile_speed import HERE, SQLBATON, measure, shown
+from benchmarks.compile_speed import HERE, SQLBATON, describe, measure
 from sqlbaton_compiler.model.action_sql import jobs_of
 from sqlbaton_compiler.model.options import CompileOptions
 from sqlbaton_compiler.project import compile_project
@@ -56,7 +56,9 @@ def main() -> None:
             compiled, checked = median("compile", project, "--json"), median("check", project)
             ratio = f"{checked['cpu_s'] / compiled['cpu_s']:.1f}"
             theirs = f"{sqlglot_seconds(Path(project)):.1f} s"
-            print("|", " | ".join([size, shown(compiled), shown(checked), ratio, theirs]), "|")
+            print(
+                "|", " | ".join([size, describe(compiled), describe(checked), ratio, theirs]), "|"
+            )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from functools import partial, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.compile_speed import SQLBATON, measure, shown
+from benchmarks.compile_speed import SQLBATON, describe, measure
 
 Files = dict[str, str]
 SETTINGS = "defaultProject: p\ndefaultDataset: d\ndefaultLocation: US\n"
@@ -66,7 +66,7 @@ def cost(files: Files) -> str:
         for name, text in (files | {"workflow_settings.yaml": SETTINGS}).items():
             (path := Path(project, name)).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
-        return shown(measure([str(SQLBATON), "run", project]))
+        return describe(measure([str(SQLBATON), "run", project]))
 
 
 if __name__ == "__main__":

@@ -363,3 +363,19 @@ def test_the_first_run_refuses_columns_that_do_not_fit_the_config(bench):
 
     for said in "which a snapshot adds", "matched on the key id", "updatedAt names day":
         assert said in error
+
+
+@locally
+@pytest.mark.parametrize("tagged", ["input", "snapshot", "neither"])
+def test_the_error_of_a_bad_key_hides_a_value_that_may_be_guarded(bench, tagged):
+    tag = "projects/p/locations/us/taxonomies/1/policyTags/2"
+    docs = f'columns: {{id: {{bigqueryPolicyTags: ["{tag}"]}}}}'
+    people = sqlx("table", source((4711, 1), (4711, 2)), docs * (tagged == "input"))
+    bench.project.write(people=people)
+    bench.project("run", "--actions", "people")
+
+    config = f"{KEY}, {docs}" if tagged == "snapshot" else KEY
+    error = bench.error_of("snapshot", "SELECT * FROM ds.people", config)
+
+    assert "the same key" in error
+    assert ("4711" in error) == (tagged == "neither")

@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from sqlbaton.engine.planning.definitions import required_filter
 from sqlbaton.engine.planning.scripts import attempt, script
 from sqlbaton.engine.ports import Grant, TableInfo
+from sqlbaton_compiler.model.action_sql import is_target
 from sqlbaton_compiler.model.errors import Diagnostic, UserError
 from sqlbaton_compiler.model.graph import Relation, Target
 from sqlbaton_compiler.sql.quoting import quote_name, quote_text
-from sqlbaton_compiler.sql.statements import statements
+from sqlbaton_compiler.sql.references import references_by_statement
+from sqlbaton_compiler.sql.statements import Statement, statements
 
 
 def drop(target: Target, kind: str = "table") -> str:
@@ -53,10 +55,23 @@ def regrant(relation: Relation, target: Target, grants: Sequence[Grant]) -> list
     ]
 
 
-def sets_row_policies(table: Relation) -> bool:
-    """Whether the table's post-operations create its row access policies on each build."""
-    after = statements(script(*table.build.post_operations))
-    return any("POLICY" in (each.dynamic or each).words[:6] for each in after)
+def may_set_row_policies(table: Relation) -> bool:
+    """Whether the table's post-operations create a row access policy on any table."""
+    return any(map(_creates_row_policy, statements(script(*table.build.post_operations))))
+
+
+def restores_row_policies(table: Relation, project: str) -> bool:
+    """Whether the table's post-operations create a row access policy on the table itself."""
+    is_own = is_target(table, project)
+    return any(
+        _creates_row_policy(statement) and any(is_own(each) for each in named if each.is_written)
+        for statement, named in references_by_statement(script(*table.build.post_operations))
+    )
+
+
+def _creates_row_policy(statement: Statement) -> bool:
+    head = " ".join((statement.dynamic or statement).words[:6])
+    return head.startswith(("CREATE ROW ACCESS POLICY", "CREATE OR REPLACE ROW ACCESS POLICY"))
 
 
 def refuse_row_policies(table: Relation, existing: TableInfo, outcome: str) -> str:

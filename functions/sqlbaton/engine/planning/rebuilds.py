@@ -19,10 +19,11 @@ from sqlbaton.engine.planning.publishing import (
     clone,
     drop,
     drop_if_exists,
+    may_set_row_policies,
     refuse_row_policies,
     regrant,
     replace_table,
-    sets_row_policies,
+    restores_row_policies,
 )
 from sqlbaton.engine.planning.scripts import attempt, script, verbatim
 from sqlbaton.engine.ports import Notes, TableInfo
@@ -106,7 +107,7 @@ def rebuild_table(
             else [drop_if_exists(candidate), create(table, candidate)]
         )
         build.append(cleanup)
-        keeps_rejected = not sets_row_policies(table)
+        keeps_rejected = not may_set_row_policies(table)
         build += audit(table, candidate, inspector.project, keeps_rejected)
         build += [*_publish(table, candidate, in_the_way, inspector), drop(candidate)]
     # A retry would reuse the guarded candidate, which a failed audit has set to expire.
@@ -189,7 +190,11 @@ def _row_policy_guard(
     table: Relation, existing: TableInfo | None, inspector: Inspector
 ) -> list[str]:
     """Fail a rebuild that would lose row access policies which no post-operation restores."""
-    if existing is None or existing.type != "table" or sets_row_policies(table):
+    if (
+        existing is None
+        or existing.type != "table"
+        or restores_row_policies(table, inspector.project)
+    ):
         return []
     is_always_checked = table.audits or options_of(table).preserve_governance_controls
     every_row = required_filter(table, existing) or "TRUE"

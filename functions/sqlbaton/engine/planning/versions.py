@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from sqlbaton.engine.planning.columns import find, has_equality, type_sql
 from sqlbaton.engine.planning.definitions import column_name
-from sqlbaton.engine.planning.inspector import Inspector
+from sqlbaton.engine.planning.inspector import Inspector, Visible, sources_of
 from sqlbaton.engine.planning.probes import columns_of
 from sqlbaton.engine.planning.queries import select_from
-from sqlbaton.engine.planning.scripts import verbatim
+from sqlbaton.engine.planning.scripts import script, verbatim
 from sqlbaton.engine.ports import Column
 from sqlbaton_compiler.actions.increments import NEW, column_path
 from sqlbaton_compiler.actions.snapshots import named_columns
@@ -29,6 +29,7 @@ class Source:
     table: Relation
     snapshot: Snapshot
     columns: Sequence[Column] | None
+    is_guarded: bool  # Whether the table or one of its inputs has guarded columns.
 
     @property
     def keys(self) -> dict[str, str]:
@@ -66,6 +67,8 @@ class Source:
         """Select from the query's rows, and fail the statement on a bad key or a bad date."""
         target, named = self.table.target, ", ".join(self.snapshot.unique_key)
         key = f"TO_JSON_STRING(STRUCT({', '.join(f'{NEW}.{each}' for each in self.keys)}))"
+        if self.is_guarded:  # An error reaches logs and chat, which no policy tag covers.
+            key = quote_text("its value is not shown, since it may be guarded")
         faults = {
             self.lacks_key(NEW): f"a NULL or NaN in its key ({named})",
             f"COUNT(*) OVER (PARTITION BY {self.grouping(NEW)}) > 1": (
@@ -95,7 +98,16 @@ def source_of(table: Relation, snapshot: Snapshot, inspector: Inspector) -> Sour
     columns = columns_of(table.target, table.build, verbatim(table.build.query), inspector)
     if columns and (faults := list(_faults(table, snapshot, columns))):
         raise UserError(*(Diagnostic(*each, code="invalid-snapshot") for each in faults))
-    return Source(table, snapshot, columns)
+    return Source(table, snapshot, columns, _has_guards(table, inspector))
+
+
+def _has_guards(table: Relation, inspector: Inspector) -> bool:
+    sql = script(*table.build.pre_operations, table.build.query)
+    inputs = sources_of(sql, inspector.project, table.default_dataset, Visible(inspector)).tables
+    stored = filter(None, [inspector.table(table.target), *inputs.values()])
+    return any(
+        doc.is_guarded for docs in (table.columns, *(t.docs for t in stored)) for doc in docs
+    )
 
 
 def _faults(

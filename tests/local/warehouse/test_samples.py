@@ -457,7 +457,7 @@ def test_a_link_out_of_the_samples_folder_is_not_followed(warehouse, save, tmp_p
 def test_a_csv_reads_the_same_with_any_mix_of_line_ends(warehouse, save, seed):
     rng = Random(seed)
     ends = rng.sample(["\n", "\r\n", "\r", "\r\r\n", "\n\r", "\r\n\r\n"], rng.randint(1, 2))
-    lines = [""] * rng.randint(0, 2) + ["id,v", "1,a", '2,"b\nc"', "3,d"]
+    lines = [*rng.choices(["", ","], k=rng.randint(0, 2)), "id,v", "1,a", '2,"b\nc"', "3,d"]
     save("t.csv", "".join(line + rng.choice(ends) for line in lines).encode())
 
     assert rows_of(warehouse, READ) == [
@@ -466,8 +466,8 @@ def test_a_csv_reads_the_same_with_any_mix_of_line_ends(warehouse, save, seed):
 
 
 def test_a_csv_that_two_separators_fit_is_refused_until_its_names_are_quoted(warehouse, save):
-    save("t.csv", "name;price, EUR\ntea;1,50\n")
+    save("t.csv", "name;kind, colour\ntea;hot, green\n")
     assert "could separate its columns" in error_of(warehouse, READ)
 
-    save("t.csv", '"name";"price, EUR"\ntea;1,50\n')
+    save("t.csv", '"name";"kind, colour"\ntea;hot, green\n')
     assert [row["name"] for row in rows_of(warehouse, READ)] == ["tea"]

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +36,8 @@ csv.field_size_limit(2**31 - 1)  # A wrong separator or a stray quote makes a lo
 class _Head(NamedTuple):
     separator: str
     cells: list[str]  # The columns' names, as written.
-    records_above_data: int
+    blank_records: int  # At the top of the file.
+    has_header: bool = True
 
 
 class _Fit(NamedTuple):
@@ -87,7 +88,7 @@ def _head(path: Path, schema: Schema) -> _Head | None:
     number, cells = next(iter(readings[separator].items()))
     known = [cell for cell in cells if schema.lists([cell.strip()])]
     if _has_no_header(cells, known, schema):
-        return _Head(separator, [column.name for column in schema.columns], number - 1)
+        return _Head(separator, [column.name for column in schema.columns], number - 1, False)
     if not known and re.fullmatch(r"[\d.,:/ -]+", cells[0]):
         first = quoted(cells[0].strip())
         raise LocalError(f"its first line must name the columns, but starts with {first}")
@@ -96,7 +97,7 @@ def _head(path: Path, schema: Schema) -> _Head | None:
         if any(len(each) > 1 and min(each) == max(each) > 1 for each in widths):
             raise LocalError(RAGGED)
     # One declared column does not show which separator its values were quoted for.
-    return _Head(_NO_SEPARATOR if known and len(cells) == 1 else separator, cells, number)
+    return _Head(_NO_SEPARATOR if known and len(cells) == 1 else separator, cells, number - 1)
 
 
 def _separator(readings: Mapping[str, Sequence[list[str]]], schema: Schema) -> str:
@@ -106,6 +107,7 @@ def _separator(readings: Mapping[str, Sequence[list[str]]], schema: Schema) -> s
         names, *rows = readings[separator]
         is_listed = schema.lists([name.strip() for name in names])
         is_even = bool(rows) and all(len(row) == len(names) > 1 for row in rows)
+        is_even = is_even and not any('"' in name for name in names)  # It has cut a quoted name.
         return _Fit(is_listed or len(names) == len(schema.columns) > 1, is_even, len(names))
 
     best, second, *_ = sorted(_SEPARATORS, key=fit, reverse=True)
@@ -135,12 +137,21 @@ def _first_records(path: Path, separator: str) -> dict[int, list[str]]:
 
 def _reader(paths: Sequence[Path], head: _Head) -> str:
     columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(head.cells)))
+    mode, skip = "strict_mode = true", head.blank_records
+    if any(map(_mixes_line_ends, paths)):
+        mode, skip = _LENIENT, _leading_line_ends(paths[0])
     return (
         f"read_csv({text_files(paths)}, {_OPTIONS}, columns = {{{columns}}},"
-        f" delim = {duckdb_text(head.separator)}, skip = {head.records_above_data},"
-        f" max_line_size = {_LONGEST_LINE}, buffer_size = {2 * _LONGEST_LINE},"
-        f" {_LENIENT if any(map(_mixes_line_ends, paths)) else 'strict_mode = true'})"
+        f" delim = {duckdb_text(head.separator)}, skip = {skip + head.has_header}, {mode},"
+        f" max_line_size = {_LONGEST_LINE}, buffer_size = {2 * _LONGEST_LINE})"
     )
+
+
+def _leading_line_ends(path: Path) -> int:
+    """Count as DuckDB's lenient reader does, which takes CR and LF for a line each."""
+    with open_text(path) as file:
+        blank = takewhile(lambda line: not line.strip(f'\r\n "{_SEPARATORS}'), file)
+        return sum(line.count("\r") + line.count("\n") for line in blank)
 
 
 def _mixes_line_ends(path: Path) -> bool:

@@ -184,12 +184,16 @@ def graph_of(
     if with_map:
         source_map = source_map_of(outcome.drafts, drafted.entries, sources, project)
     texts = chain(sources.all_text(), (entry.sql or "" for entry in drafted.entries if entry.task))
+    task_files = (project.read(e.config["filename"]) for e in drafted.entries if e.task and e.sql)
+    as_written = chain(sources.texts.values(), task_files)
 
     def locate(index: int) -> Location:
         return locator.draft(drafts[index])
 
     diagnostics += check_actions(actions, locate)
-    diagnostics += check_negative_values(actions, configuration.parameters.values, locate)
+    diagnostics += check_negative_values(
+        actions, configuration.parameters.values, as_written, locate
+    )
     diagnostics += check_undefined(actions, texts, source_map)
     diagnostics += check_tests(tests, lambda index: locator.draft(test_drafts[index]))
 

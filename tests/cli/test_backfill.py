@@ -247,3 +247,32 @@ def test_only_a_table_that_would_append_the_same_rows_each_time_stops_a_backfill
     assert error["at"]["file"] == "definitions/blind.sqlx"
     assert len(project.rows("SELECT DISTINCT day FROM ds.below")) == 3
     assert project.rows("SELECT n FROM ds.careful") == [(1,)]
+
+
+DAY = "{{ start_dt }}"
+LOG = "CREATE TABLE IF NOT EXISTS ds.log (day STRING)"
+
+
+@pytest.mark.parametrize(
+    ("definition", "exits"),
+    [
+        (sqlx("incremental", "SELECT 1 AS n", f'description: "{DAY}"'), 1),
+        (sqlx("incremental", f"SELECT 1 AS n post_operations {{ SELECT {DAY} }}"), 1),
+        (sqlx("incremental", 'SELECT first FROM ${ref("t")}'), 1),
+        (sqlx("operations", f'{LOG}; INSERT ds.log SELECT first FROM ${{ref("t")}}'), 1),
+        (sqlx("operations", f"{LOG}; INSERT ds.log VALUES ('ran')"), 0),
+        (
+            sqlx(
+                "operations",
+                f'{LOG}; TRUNCATE TABLE ds.log; INSERT ds.log SELECT first FROM ${{ref("t")}}',
+            ),
+            0,
+        ),
+    ],
+)
+def test_only_the_sql_of_an_actions_rows_counts_as_reading_the_window(project, definition, exits):
+    project.write(PARAMETERS, t=days("none"), other=definition)
+
+    printed = project(*JANUARY, exits=exits).output
+
+    assert ("would append the same rows" in printed) == bool(exits)

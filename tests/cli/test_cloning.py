@@ -116,3 +116,15 @@ def test_take_over_lets_a_suffixed_run_write_the_plain_name(production):
     (action,) = production.json("run", "-t", "add", "--take-over")["actions"]
 
     assert action["rows_written"] == 2
+
+
+@pytest.mark.parametrize(
+    ("create", "exits"), [("OR REPLACE FUNCTION", 2), ("FUNCTION IF NOT EXISTS", 0)]
+)
+def test_a_deferred_run_cannot_replace_productions_function(production, create, exits):
+    production("query", "CREATE FUNCTION ds.rate() AS (1)")
+    production.write(define=sqlx("operations", f"CREATE {create} ds.rate() AS (2)"))
+
+    production("run", "-t", "define", "--defer", "prod", exits=exits)
+
+    assert production.rows("SELECT ds.rate()") == [(1,)]

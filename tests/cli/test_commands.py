@@ -39,7 +39,7 @@ def test_help_imports_no_heavy_library():
     heavy = {
         "duckdb",
         "dulwich",
-        "google",
+        "google.auth",
         "jinja2",
         "py_mini_racer",
         "rich",

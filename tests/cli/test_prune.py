@@ -357,6 +357,7 @@ def test_teardown_drops_the_projects_functions_and_keeps_any_other(project):
     project("run", "--schema-suffix", "pr2")
     project("query", define("ds_pr2.mine"))
 
+    assert "with proj.ds_pr1.f" in project("teardown", "--schema-suffix", "pr1").stdout
     (gone,) = project.json("teardown", "--schema-suffix", "pr1", "--yes")["datasets"]
     (kept,) = project.json("teardown", "--schema-suffix", "pr2", "--yes")["datasets"]
 

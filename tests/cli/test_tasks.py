@@ -280,3 +280,16 @@ def test_sayns_sql_finds_bare_table_names_in_its_default_dataset(project):
     project("run")
 
     assert project.rows("SELECT n FROM ds.b") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    "write", ['execute("DELETE ds.t WHERE TRUE")', 'load_data("ds.t", [{"n": 2}], replace=True)']
+)
+def test_a_task_with_a_suffix_cannot_write_the_table_that_was_built_without(project, write):
+    write_task(project, f"self.default_db.{write}", t=sqlx("table", "SELECT 1 AS n"))
+    project("run", "-t", "t")
+
+    printed = project("run", "-t", "load", "--schema-suffix", "dev", exits=1).output
+
+    assert "was built with another profile" in printed
+    assert project.rows("SELECT n FROM ds.t") == [(1,)]

@@ -147,7 +147,7 @@ def test_a_ticket_signs_in_once(service, serve):
 
 
 def test_a_backfills_runs_are_listed_with_their_windows(project):
-    project.write(t=sqlx("table", "SELECT 1 AS n"))
+    project.write(t=sqlx("table", "SELECT '${dataform.projectConfig.vars.start_dt}' AS day"))
     project("backfill", "--from", "2026-01-01", "--to", "2026-01-03", "--step", "week")
 
     assert "backfill for 2026-01-01 to 2026-01-03" in project("runs").output

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 
 from sqlbaton_compiler.model.action_sql import jobs_of
-from sqlbaton_compiler.model.errors import Diagnostic, Location
+from sqlbaton_compiler.model.errors import Diagnostic, Location, shown_line
 from sqlbaton_compiler.model.graph import (
     Action,
     Assertion,
@@ -24,7 +24,7 @@ MAX_VIEW_CHARACTERS = 256 * 1024
 _BREAKS_QUOTING = re.compile(r"[`\\\x00-\x1f\x7f]")
 # The match includes a little of the text before, up to any character that JavaScript may escape.
 _UNDEFINED = re.compile(r"""[^\n`$\\'"]{0,8}['"]?(undefined|\[object \w+\])""")
-_NEGATIVE = re.compile(r"-[0-9.][0-9.e+-]*")
+_NUMBER_COMMENT = re.compile(r"--\.?[0-9][\w .]*")
 _LONGEST_WORD = 60
 _MAX_SEARCHES = 200  # Each search may go through all of the project's text.
 
@@ -98,29 +98,30 @@ def check_undefined(
 
 
 def check_negative_values(
-    actions: Sequence[Action], values: Mapping[str, object], locate: Locate
+    actions: Sequence[Action], values: Mapping[str, object], scripts: Iterable[str], locate: Locate
 ) -> Iterator[Diagnostic]:
-    """Refuse SQL in which a minus sign and a negative parameter have joined to start a comment."""
-    negatives = [(name, each) for name, value in values.items() for each in _negatives(value)]
-    for name, number in negatives:
-        joined = re.compile(rf"-{re.escape(number)}(?![\w-])")
-        for index, action in enumerate(actions):
-            suspects = (sql for job in jobs_of(action) for sql in job if f"-{number}" in sql)
-            if any(joined.match(each[0]) for sql in suspects for each in tokens_and_comments(sql)):
-                message = (
-                    f'With {name} = {number}, "-{number}" starts a comment in "{action.name}".'
-                )
-                fix = "Put a space after the minus sign that comes before the value."
-                yield Diagnostic(message, fix, locate(index), code="value-starts-comment")
+    """Refuse SQL in which a minus sign and a negative number have joined to start a comment.
+
+    Such a comment starts with a number, and is in none of the source files.
+    """
+    if not _has_negative(values):
+        return
+    written = {found[0] for text in scripts for found in _NUMBER_COMMENT.finditer(text)}
+    for index, action in enumerate(actions):
+        suspects = (sql for job in jobs_of(action) for sql in job if _NUMBER_COMMENT.search(sql))
+        found = (_NUMBER_COMMENT.match(t[0]) for sql in suspects for t in tokens_and_comments(sql))
+        if made := [each[0] for each in found if each and each[0] not in written]:
+            message = (
+                f'In "{action.name}", a negative number starts the comment "{shown_line(made[0])}".'
+            )
+            fix = "Put a space after the minus sign that comes before the number."
+            yield Diagnostic(message, fix, locate(index), code="value-starts-comment")
 
 
-def _negatives(value: object) -> set[str]:
-    """List the negative numbers in a parameter's value, as text."""
-    if isinstance(value, dict | list | tuple):
-        parts = value.values() if isinstance(value, dict) else value
-        return {number for part in parts for number in _negatives(part)}
-    # JavaScript writes -5.0 as -5.
-    return {str(value).removesuffix(".0")} if _NEGATIVE.fullmatch(str(value)) else set()
+def _has_negative(value: object) -> bool:
+    if isinstance(value, Mapping | list | tuple):
+        return any(map(_has_negative, value.values() if isinstance(value, Mapping) else value))
+    return bool(re.match(r"-\.?[0-9]", str(value)))
 
 
 def _quotation(found: re.Match[str]) -> str:

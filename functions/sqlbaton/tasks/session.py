@@ -10,6 +10,7 @@ from sqlbaton.engine.engine import Engine
 from sqlbaton.engine.execution.inspection import RunInspector
 from sqlbaton.engine.execution.jobs import in_project, job_ref, job_request, settings_of, total
 from sqlbaton.engine.execution.queries import run_to_end
+from sqlbaton.engine.planning.ownership import require_right_to_write
 from sqlbaton.engine.ports import Fault, Job, JobError, JobRef, Warehouse
 from sqlbaton.engine.recovery.effects import as_remembered, effects_of_script
 from sqlbaton.engine.recovery.repeats import could_repeat
@@ -17,7 +18,7 @@ from sqlbaton.engine.state import keys
 from sqlbaton.engine.state.events import TaskSpoke
 from sqlbaton.engine.state.failures import shortened
 from sqlbaton.engine.state.records import Claim, Effect, Marker, Plan
-from sqlbaton_compiler.model.graph import PythonTask, Target
+from sqlbaton_compiler.model.graph import Operation, PythonTask, Target
 from sqlbaton_compiler.sql.partitions import any_partition
 
 WATCH_SECONDS = 1
@@ -60,9 +61,11 @@ class Session:
         """Do what the task asks."""
         match verb:
             case "execute":
+                self._require_right_to_write(text)
                 self._note_if_cumulative(text)
                 self._run(text)
             case "read":
+                self._require_right_to_write(text)
                 self._note_if_cumulative(text)
                 return list(self._warehouse.rows(self._run(text)))
             case "stage":  # SQL for a staging table, which no other run of the task sees.
@@ -119,9 +122,8 @@ class Session:
         """Before SQL that is unsafe to repeat, store a marker, so a resume knows after a crash."""
         if self._has_accumulated:
             return
-        stored = RunInspector(self._warehouse, self.plan, self.action.name, self._engine.clock)
         project, dataset = self.plan.project, self.action.default_dataset
-        new = as_remembered(effects_of_script(sql, project, dataset, stored))
+        new = as_remembered(effects_of_script(sql, project, dataset, self._inspector()))
         self._effects += new
         effects = self._effects
         if not any(each.changes_rows for each in new):
@@ -132,6 +134,21 @@ class Session:
         if adds or is_long or could_repeat(effects, effects):
             self._engine.ledger.create(keys.accumulated(self.plan.run, self.action.name), Marker())
             self._has_accumulated = True
+
+    def _require_right_to_write(self, sql: str) -> None:
+        """A task's SQL is known only now, so check it as an operation's is checked before a run."""
+        task = self.action
+        operation = Operation(
+            target=task.target,
+            canonical_target=task.canonical_target,
+            file=task.file,
+            default_dataset=task.default_dataset,
+            queries=(sql,),
+        )
+        require_right_to_write(operation, self.plan, self._inspector())
+
+    def _inspector(self) -> RunInspector:
+        return RunInspector(self._warehouse, self.plan, self.action.name, self._engine.clock)
 
     def _run(self, sql: str) -> JobRef:
         self._submitted += 1

@@ -322,7 +322,9 @@ def test_reuse_skips_a_snapshot_only_after_it_has_seen_its_source(tmp_path):
     project("query", f"CREATE TABLE ds.source AS {source((1, 1))}")
     project("run")
     project("query", "UPDATE ds.source SET v = 2 WHERE TRUE")
+    project.write(dated=sqlx("view", "SELECT '${dataform.projectConfig.vars.start_dt}' AS day"))
     project("backfill", "--from", "2020-01-01", "--to", "2020-01-01")
+    (tmp_path / "definitions" / "dated.sqlx").unlink()
 
     outcomes = [project.json("run", "--skip-unchanged")["actions"][0]["status"] for _ in range(2)]
 

@@ -49,6 +49,7 @@ def fail_after_the_write(project, query, config, type="incremental", exits=1):
     project.write(t=sqlx(type, f"{query}\n{gate}", config))
     setup = f"""CREATE TABLE ds.gate AS SELECT FALSE AS is_open;
         CREATE VIEW ds.stamped AS SELECT id, {NOW} AS k {ROWS};
+        CREATE FUNCTION ds.dice() RETURNS FLOAT64 LANGUAGE js AS 'return Math.random()';
         CREATE FUNCTION ds.stamp() AS ({NOW})"""
     project("query", setup)
     project("run", exits=1)
@@ -67,10 +68,12 @@ def fail_after_the_write(project, query, config, type="incremental", exits=1):
         (f"pre_operations {{ DECLARE n DEFAULT {NOW} }} SELECT id, n AS k {ROWS}", KEYED),
         (f"pre_operations {{ CREATE TEMP TABLE n AS SELECT {NOW} k }} SELECT * {ROWS}, n", KEYED),
         ("SELECT * FROM ds.stamped", KEYED),
+        (f"SELECT id, @@script.job_id AS k {ROWS}", KEYED),
+        (f"SELECT id, ds.dice() AS k {ROWS}", KEYED),
         (f"SELECT id, ds.stamp() AS k {ROWS}", KEYED),
     ],
 )
-def test_a_merge_on_a_key_from_the_clock_is_not_made_again(project, query, config):
+def test_a_merge_on_a_key_from_the_clock_or_from_chance_is_not_made_again(project, query, config):
     assert fail_after_the_write(project, query, config)["code"] == "unsafe-resume"
 
 

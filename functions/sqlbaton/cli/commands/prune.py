@@ -124,11 +124,13 @@ def _prune_table(
 def _prune_dataset(
     dataset: "Dataset", tables: list[Entry], yes: bool, graph: Graph, warehouse: "Warehouse"
 ) -> Entry:
-    from sqlbaton.engine.pruning.teardown import drop_dataset
+    from sqlbaton.engine.pruning.teardown import definitions_in, drop_dataset
 
     entry: Entry = {"name": dataset.name, "type": "dataset", "dropped": False, "tables": tables}
     if others := dataset.staying:
         entry["kept"] = f"it still holds {counted(len(others), 'table')}"
+    elif definitions := definitions_in(dataset, graph):
+        entry["with"] = ", ".join(str(target) for _, target in definitions)
     if any("error" in each for each in tables):
         entry["error"] = "Not all of its tables could be dropped."
     elif yes and not others:
@@ -152,6 +154,8 @@ def _print(entry: Entry) -> None:
     outcomes = {"dropped": "dropped", "error": "failed", "kept": "kept"}
     status = next((word for key, word in outcomes.items() if entry.get(key)), "to drop")
     why = entry.get("error") or entry.get("kept")
+    if not why and "with" in entry:
+        why = f"with {entry['with']}"
     line = f"{status:<8} {entry['type']:<18} {entry['name']}" + f"  ({why})" * bool(why)
     click.echo(printable(line))
 

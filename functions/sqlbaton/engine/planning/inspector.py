@@ -49,14 +49,13 @@ class Sources(NamedTuple):
     """The tables that SQL reads, directly or through views and routines."""
 
     tables: dict[Target, TableInfo | None]  # None for a wildcard or a missing table.
-    definitions: list[str]  # The SQL of the views and routines.
+    routines: dict[Target, str | None]  # Each one's SQL, which is empty in another language.
     is_complete: bool  # False if it uses a model, or a routine whose definition cannot be read.
 
 
 def sources_of(sql: str, project: str, dataset: str, inspector: Definitions) -> Sources:
     tables: dict[Target, TableInfo | None] = {}
     routines: dict[Target, str | None] = {}
-    definitions: list[str] = []
     unread = [(sql, project, dataset)]
     while unread:
         sql, *defaults = unread.pop()
@@ -72,6 +71,5 @@ def sources_of(sql: str, project: str, dataset: str, inspector: Definitions) -> 
                 is_routine = reference.kind == "routine" and target.schema
                 body = routines[target] = inspector.routine(target) if is_routine else None
             if body:
-                definitions.append(body)
                 unread.append((body, target.database, target.schema))
-    return Sources(tables, definitions, None not in routines.values())
+    return Sources(tables, routines, None not in routines.values())

@@ -85,7 +85,7 @@ def drop_dataset(dataset: Dataset, graph: Graph, warehouse: Warehouse) -> bool:
     if warehouse.tables(dataset.target):
         raise changed_meanwhile(dataset.name)
     run = partial(run_query, warehouse, project=graph.project, location=graph.location)
-    for kind, target in _created_in(dataset, graph):
+    for kind, target in definitions_in(dataset, graph):
         if kind == "model":
             with suppress(UserError):  # The local warehouse has no models.
                 run(f"DROP MODEL IF EXISTS {target.sql}")
@@ -100,7 +100,7 @@ def drop_dataset(dataset: Dataset, graph: Graph, warehouse: Warehouse) -> bool:
     return True
 
 
-def _created_in(dataset: Dataset, graph: Graph) -> set[tuple[str, Target]]:
+def definitions_in(dataset: Dataset, graph: Graph) -> list[tuple[str, Target]]:
     """List the routines and models that the project's SQL creates in a dataset, by kind."""
     created = {
         (each.kind, Target(*each.name.within(graph.project, action.default_dataset)))
@@ -109,4 +109,4 @@ def _created_in(dataset: Dataset, graph: Graph) -> set[tuple[str, Target]]:
         for each in references(sql)
         if each.verb == "CREATE" and each.kind in ("routine", "model")
     }
-    return {(kind, target) for kind, target in created if dataset_of(target) == dataset.target}
+    return sorted((each for each in created if dataset_of(each[1]) == dataset.target), key=str)

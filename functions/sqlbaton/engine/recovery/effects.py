@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import structs
 
 from sqlbaton.engine.planning.definitions import options_of
-from sqlbaton.engine.planning.inspector import Definitions, Visible, sources_of
+from sqlbaton.engine.planning.inspector import Definitions, Sources, Visible, sources_of
 from sqlbaton.engine.planning.strategies import may_insert_twice
 from sqlbaton.engine.state.records import Effect, Kind
 from sqlbaton_compiler.actions.increments import column_path
@@ -28,7 +28,9 @@ from sqlbaton_compiler.sql.tokens import outside_brackets, tokens
 UNKNOWN = Effect("", Kind.UNKNOWN)
 _FILES = Name("", "", "exported files")
 _RANDOM = frozenset({"RAND", "GENERATE_UUID", "TABLESAMPLE"})
-_VARYING = _RANDOM | {"CURRENT_DATE", "CURRENT_DATETIME", "CURRENT_TIME", "CURRENT_TIMESTAMP"}
+_CLOCK = frozenset({"CURRENT_DATE", "CURRENT_DATETIME", "CURRENT_TIME", "CURRENT_TIMESTAMP"})
+# @ starts a system variable, such as the job's id. LANGUAGE marks a function that is not SQL.
+_VARYING = _RANDOM | _CLOCK | {"@", "LANGUAGE", "SESSION_USER"}
 
 
 def fingerprint(sql: str) -> str:
@@ -183,14 +185,16 @@ def _may_write_other_keys(
     table: Relation, build: Build, project: str, stored: Definitions | None
 ) -> bool:
     """Whether a second build from the same inputs could give keys that the first did not."""
-    definitions = []
+    sources = Sources({}, {}, is_complete=True)
     if stored:
         sql = SEPARATOR.join((*build.pre_operations, build.query))
-        definitions = sources_of(sql, project, table.default_dataset, Visible(stored)).definitions
+        sources = sources_of(sql, project, table.default_dataset, Visible(stored))
+    views = (each.query for each in sources.tables.values() if each)
+    definitions = [*views, *filter(None, sources.routines.values())]
     if _uses(_RANDOM, build.query, *definitions):
         return True
     operations_vary = _uses(_VARYING, *build.pre_operations)
-    inputs_vary = _uses(_VARYING, *definitions)
+    inputs_vary = _uses(_VARYING, *definitions) or not all(sources.routines.values())
     if not (operations_vary or inputs_vary or _uses(_VARYING, build.query)):
         return False
     # The front end is slow to load, and most resumes have no need of it.

@@ -36,6 +36,8 @@ def key_can_vary(
 
     def varies(node: tree.Node) -> bool:
         match node:
+            case tree.Variable(name=name) if name.startswith("@"):
+                return True
             case tree.Variable() | tree.RoutineCall(body=None):
                 return operations_vary or inputs_vary
             case tree.Unknown(feature=feature) if feature:  # Such as a stored function.

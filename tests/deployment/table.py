@@ -48,6 +48,8 @@ _METHODS = {
     r"GET /bigquery/.+/routines/[^/]+": "bigquery.routines.get",
     r"PATCH /bigquery/.+/tables/[^/]+": "bigquery.tables.update",
 }
+# Data Editor may not list row access policies. The worker then finds them in another way.
+_MAY_BE_REFUSED = r"GET /bigquery/.+/tables/[^/]+/rowAccessPolicies"
 
 
 class Access(NamedTuple):
@@ -86,6 +88,8 @@ def granted(name):
 def needed_for(request):
     """Return the access that Google would ask of a request that a function sent."""
     line = f"{request.method} {unquote(urlsplit(request.target).path)}"
+    if re.fullmatch(_MAY_BE_REFUSED, line):
+        return set()
     for pattern, permission in _METHODS.items():
         if found := re.fullmatch(pattern, line):
             return _with_body(Access(permission, *found.groups()), request)
